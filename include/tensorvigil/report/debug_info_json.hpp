@@ -44,7 +44,7 @@ struct debug_info_result {
     const std::string reason =
         detail::text({"expected ", detail::quoted{debug_info_schema},
                       ". This is another kind of file, or a later version."});
-    return {.error = failure{.key = "schema", .reason = reason}};
+    return {.error = failure{.place = "schema", .reason = reason}};
   }
   info::debug_info record;
   detail::reporting::json_reader reader;

@@ -9,34 +9,14 @@
 #include <string_view>
 #include <system_error>
 
-#include <tensorvigil/core/text.hpp>
+#include <tensorvigil/io/failure.hpp>
 
 namespace tensorvigil {
 
-namespace report {
-
-/// Why a report could not be read or written.
-struct failure {
-  std::string file = {};
-  std::string key = {}; ///< such as `anomalies[2].severity`; empty if no one key is at fault
-  std::string reason = {};
-
-  [[nodiscard]] std::string message() const {
-    const std::string where = file.empty() ? "" : detail::text({detail::quoted{file}, ": "});
-    return detail::text({where, key, key.empty() ? "" : ": ", reason});
-  }
-};
-
-} // namespace report
-
 namespace detail::reporting {
 
-inline std::string system_reason(const char* attempt) {
-  return text({attempt, std::generic_category().message(errno != 0 ? errno : EIO), "."});
-}
-
-inline std::optional<report::failure> read_file(const std::string& path, std::string& bytes) {
-  std::optional<report::failure> failed;
+inline std::optional<failure> read_file(const std::string& path, std::string& bytes) {
+  std::optional<failure> failed;
   std::FILE* const file = std::fopen(path.c_str(), "rb");
   char block[4096];
   for (std::size_t got = sizeof(block); file != nullptr && got == sizeof(block);) {
@@ -73,7 +53,7 @@ namespace report {
       return std::nullopt;
     }
   }
-  return failure{.file = path, .reason = detail::reporting::system_reason("cannot be written: ")};
+  return failure{.file = path, .reason = detail::system_reason("cannot be written: ")};
 }
 
 } // namespace report

@@ -14,7 +14,7 @@
 
 #include <tensorvigil/collect/flow/frame.hpp>
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/report/escape.hpp>
+#include <tensorvigil/io/escape.hpp>
 #include <tensorvigil/report/file.hpp>
 
 namespace tensorvigil {

@@ -17,7 +17,7 @@
 #include <nlohmann/json.hpp>
 
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/report/escape.hpp>
+#include <tensorvigil/io/escape.hpp>
 #include <tensorvigil/report/file.hpp>
 #include <tensorvigil/report/json_layout.hpp>
 
@@ -29,7 +29,7 @@ class json_reader {
 public:
   using tree = nlohmann::json;
 
-  std::optional<report::failure> failed;
+  std::optional<failure> failed;
 
   void read(const tree& node, bool& out) {
     if (expect(node.is_boolean(), node, "true or false")) {
@@ -159,7 +159,7 @@ private:
 
   void fail(const std::string& key, std::string reason) {
     if (!failed) {
-      failed = {.key = key, .reason = std::move(reason)};
+      failed = {.place = key, .reason = std::move(reason)};
     }
   }
 

@@ -13,7 +13,7 @@
 
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/json_text.hpp>
-#include <tensorvigil/report/escape.hpp>
+#include <tensorvigil/io/escape.hpp>
 #include <tensorvigil/report/file.hpp>
 
 namespace tensorvigil::detail::reporting {
@@ -23,7 +23,7 @@ class syntax_check {
 public:
   explicit syntax_check(std::string_view source) noexcept : source_(source) {}
 
-  std::optional<report::failure> failed;
+  std::optional<failure> failed;
 
   bool null() {
     return true;
@@ -63,7 +63,7 @@ public:
 
   bool key(const std::string& name) {
     if (!keys_.back().insert(name).second) {
-      failed = {.key = escaped(name, controls::escape), .reason = "is given twice. Keep one."};
+      failed = {.place = escaped(name, controls::escape), .reason = "is given twice. Keep one."};
     }
     return !failed;
   }
@@ -89,14 +89,14 @@ private:
   std::vector<std::set<std::string>> keys_;
 };
 
-inline std::optional<report::failure> parse_json(std::string_view bytes, nlohmann::json& root) {
+inline std::optional<failure> parse_json(std::string_view bytes, nlohmann::json& root) {
   std::optional<std::string> source = as_utf8(bytes);
   if (!source) {
-    return report::failure{.reason = "not text in UTF-8 or UTF-16. Save it as UTF-8."};
+    return failure{.reason = "not text in UTF-8 or UTF-16. Save it as UTF-8."};
   }
   blank_comments(*source);
   if (source->find_first_not_of(" \t\r\n") == std::string::npos) {
-    return report::failure{.reason = "it is empty."};
+    return failure{.reason = "it is empty."};
   }
   syntax_check check(*source);
   if (nlohmann::json::sax_parse(*source, &check)) {

@@ -11,7 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/report/escape.hpp>
+#include <tensorvigil/io/escape.hpp>
 #include <tensorvigil/report/json_layout.hpp>
 
 namespace tensorvigil::detail::reporting {

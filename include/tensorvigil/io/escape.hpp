@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-// A site's name is any bytes, and a report is UTF-8.
-namespace tensorvigil::detail::reporting {
+// A site's name is any bytes, and the files that name it are UTF-8.
+namespace tensorvigil::detail {
 
 /// The bytes of the UTF-8 character that `rest` begins with; 0 if it does not begin with one.
 inline std::size_t character_length(std::string_view rest) noexcept {
@@ -54,4 +54,4 @@ inline std::string escaped(std::string_view name, controls treatment) {
   return out;
 }
 
-} // namespace tensorvigil::detail::reporting
+} // namespace tensorvigil::detail

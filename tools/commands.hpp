@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "refusal.hpp"
+
+// What each subcommand is given. They throw a refusal if they cannot run.
+namespace tensorvigil::tool {
+
+struct inspect_options {
+  std::vector<std::string> paths;
+  bool json = false;
+  unsigned threads = 0; ///< 0 is one for each core
+  std::optional<std::string> config_file;
+};
+
+/// Which traces to read, and how.
+struct trace_options {
+  std::vector<std::string> paths;
+  bool last_run = false;
+  std::optional<std::string> config_file;
+  std::optional<std::string> analysis_id;
+  std::optional<std::string> build_id;
+};
+
+struct summary_options {
+  trace_options traces;
+  bool json = false;
+  bool follow = false;
+};
+
+struct report_options {
+  trace_options traces;
+  std::string output;
+};
+
+enum class export_format : std::uint8_t { tensorboard, perfetto, csv, dot, candle_graph };
+
+struct export_options {
+  trace_options traces;
+  export_format format = export_format::csv;
+  std::string output;
+};
+
+exit_status run_inspect(const inspect_options& options);
+exit_status run_summary(const summary_options& options);
+exit_status run_report(const report_options& options);
+exit_status run_export(const export_options& options);
+
+} // namespace tensorvigil::tool

@@ -1,0 +1,92 @@
+#include "output_file.hpp"
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+#include <utility>
+
+#include <unistd.h>
+
+#include <tensorvigil/io/failure.hpp>
+
+#include "refusal.hpp"
+
+namespace tensorvigil::tool {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool holds_a_trace(const std::string& path) {
+  std::string first(128, 0);
+  std::ifstream(path, std::ios::binary).read(first.data(), std::ssize(first));
+  const std::size_t start = first.find(R"({"kind":"header","schema":"tensorvigil/trace/)");
+  return start <= 3; // after a byte-order mark, at most
+}
+
+void spare_traces(const std::string& path, const std::vector<std::string>& inputs) {
+  bool precious = holds_a_trace(path);
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    precious = precious || fs::equivalent(path, input, absent);
+  }
+  if (precious) {
+    throw refusal({.file = path, .reason = "is a trace, and is not replaced. Give -o another name."});
+  }
+}
+
+} // namespace
+
+output_file::output_file(std::string path, const std::vector<std::string>& inputs)
+    : path_(std::move(path)) {
+  if (path_ == "-") {
+    file_ = stdout;
+    return;
+  }
+  std::error_code ignored; // opening the file says what is wrong
+  const fs::file_status existing = fs::status(path_, ignored);
+  if (fs::is_regular_file(existing)) {
+    spare_traces(path_, inputs);
+    path_ = fs::is_symlink(path_, ignored) ? fs::canonical(path_).string() : path_;
+  }
+  fs::create_directories(fs::path(path_).parent_path(), ignored);
+  if (!fs::exists(existing) || fs::is_regular_file(existing)) {
+    draft_ = detail::text({path_, ".", ::getpid(), ".part"});
+  }
+  file_ = draft_.empty() ? std::fopen(path_.c_str(), "wb") : std::fopen(draft_.c_str(), "wbx");
+  if (file_ == nullptr) {
+    fail();
+  }
+}
+
+output_file::~output_file() {
+  if (file_ != nullptr && file_ != stdout) {
+    std::fclose(file_);
+  }
+  if (!draft_.empty()) {
+    std::remove(draft_.c_str());
+  }
+}
+
+void output_file::write(std::string_view bytes) {
+  if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) {
+    fail();
+  }
+}
+
+void output_file::commit() {
+  std::FILE* const file = std::exchange(file_, nullptr);
+  if ((file == stdout ? std::fflush(file) : std::fclose(file)) != 0) {
+    fail();
+  }
+  if (!draft_.empty() && std::rename(draft_.c_str(), path_.c_str()) != 0) {
+    fail();
+  }
+  draft_.clear();
+}
+
+void output_file::fail() const {
+  throw refusal({.file = path_, .reason = detail::system_reason("cannot be written: ")});
+}
+
+} // namespace tensorvigil::tool

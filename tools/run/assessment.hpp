@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tensorvigil/collect/runtime/summary.hpp>
+#include <tensorvigil/core/finding.hpp>
+#include <tensorvigil/core/snapshot.hpp>
+
+#include "commands.hpp"
+#include "run/rows.hpp"
+
+namespace tensorvigil::tool {
+
+struct placed_finding {
+  finding found;
+  std::uint32_t run = 0;
+  bool has_step = true;              ///< false for one about a whole trace, from its audit
+  std::optional<std::uint64_t> time; ///< as in `moment`
+  bool from_replay = false;          ///< the live run did not record it
+};
+
+/// The verdict on some traces.
+struct assessment {
+  std::vector<std::string> files;
+  std::uint32_t runs = 0;
+  std::uint64_t steps = 0;    ///< that ended, those of requests included
+  std::uint64_t requests = 0;
+  std::uint64_t sites = 0;
+  std::vector<run_fact> facts;
+  std::vector<placed_finding> findings; ///< in the order in which they arose
+  runtime::summary runtime;
+  runtime::audit audit;
+  /// Sentences on what the verdict does not cover: a cut-off line, sampling, a skipped tensor.
+  std::vector<std::string> caveats;
+
+  /// What went wrong first: the earliest High or Critical finding, or else the earliest Medium one.
+  [[nodiscard]] const placed_finding* first_cause() const noexcept;
+  /// Whether some finding is High or Critical.
+  [[nodiscard]] bool serious() const noexcept;
+};
+
+/// Reads the traces once, in bounded memory, showing progress. Throws a refusal.
+assessment assess(const trace_options& options, row_sink& rows);
+
+/// `{"runtime": {...}, "audit": {...}}`, as the summary has them.
+std::string runtime_json(const assessment& verdict);
+
+} // namespace tensorvigil::tool
