@@ -165,8 +165,8 @@ endfunction()
 # <problem_out> to a message, or to "", and tensorvigil_<component>_FOUND. A component's dependency
 # may be absent unless the component is named after <problem_out>.
 function(tensorvigil_link_dependencies problem_out)
-  set(names xsimd Boost xtensor nlohmann_json boost_stacktrace)
-  set(owners tensorvigil tensorvigil xtensor json stacktrace)
+  set(names xsimd Boost xtensor nlohmann_json boost_stacktrace miniz)
+  set(owners tensorvigil tensorvigil xtensor json stacktrace zip)
   set(missing "")
   foreach(name owner IN ZIP_LISTS names owners)
     tensorvigil_describe(${name})

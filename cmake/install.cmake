@@ -10,6 +10,7 @@ block()
   install(FILES "${PROJECT_SOURCE_DIR}/LICENSE"
     DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/tensorvigil")
   install(TARGETS tensorvigil tensorvigil_xtensor tensorvigil_json tensorvigil_stacktrace
+    tensorvigil_zip
     EXPORT tensorvigil-targets
     INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
   install(EXPORT tensorvigil-targets NAMESPACE tensorvigil:: DESTINATION "${package_dir}")

@@ -1,5 +1,6 @@
-# find_package(tensorvigil [COMPONENTS xtensor json stacktrace]) defines tensorvigil::tensorvigil
-# and a target for each component. Naming one makes its missing dependency an error at once.
+# find_package(tensorvigil [COMPONENTS xtensor json stacktrace zip]) defines
+# tensorvigil::tensorvigil and a target for each component. Naming one makes its missing dependency
+# an error at once.
 
 if(CMAKE_VERSION VERSION_LESS 3.25)
   set(tensorvigil_FOUND FALSE)
@@ -10,7 +11,8 @@ endif()
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.25)
 block(PROPAGATE tensorvigil_FOUND tensorvigil_NOT_FOUND_MESSAGE
-      tensorvigil_xtensor_FOUND tensorvigil_json_FOUND tensorvigil_stacktrace_FOUND)
+      tensorvigil_xtensor_FOUND tensorvigil_json_FOUND tensorvigil_stacktrace_FOUND
+      tensorvigil_zip_FOUND)
   include("${CMAKE_CURRENT_LIST_DIR}/find_dependencies.cmake")
   include("${CMAKE_CURRENT_LIST_DIR}/tensorvigil-targets.cmake")
 
@@ -20,11 +22,15 @@ block(PROPAGATE tensorvigil_FOUND tensorvigil_NOT_FOUND_MESSAGE
       list(APPEND required ${component})
     endif()
   endforeach()
+  if("zip" IN_LIST required)
+    list(APPEND required json)
+  endif()
   tensorvigil_link_dependencies(problem ${required})
 
-  list(REMOVE_ITEM required xtensor json stacktrace)
+  list(REMOVE_ITEM required xtensor json stacktrace zip)
   foreach(component IN LISTS required)
-    set(problem "tensorvigil has no component '${component}'. It has xtensor, json and stacktrace.")
+    set(problem
+      "tensorvigil has no component '${component}'. It has xtensor, json, stacktrace and zip.")
   endforeach()
   if(problem)
     set(tensorvigil_FOUND FALSE)

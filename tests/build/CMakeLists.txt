@@ -23,7 +23,7 @@ add_library(headers_alone OBJECT EXCLUDE_FROM_ALL ${sources})
 foreach(target IN ITEMS tensorvigil_headers headers_alone)
   target_compile_options(${target} PRIVATE -O0)
   target_link_libraries(${target}
-    PRIVATE tensorvigil::xtensor tensorvigil::json tensorvigil::stacktrace tensorvigil_warnings)
+    PRIVATE tensorvigil::xtensor tensorvigil::zip tensorvigil::stacktrace tensorvigil_warnings)
 endforeach()
 add_test(NAME build.headers COMMAND tensorvigil_headers)
 

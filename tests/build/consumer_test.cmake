@@ -58,6 +58,11 @@ if(NOT commands MATCHES "-DBOOST_STACKTRACE_USE_ADDR2LINE")
   message(FATAL_ERROR "tensorvigil::stacktrace chose no backend:\n${commands}")
 endif()
 
+expect_failure("install::miniz_3.0_or_newer" ${consumer} -DALSO_LINK=tensorvigil::zip)
+if(MODE STREQUAL "find_package")
+  expect_failure("miniz 3.0 or newer" ${consumer} -DCOMPONENTS=zip)
+endif()
+
 link_headers(xtensor/containers)
 link_headers(xtl)
 fake_package("${root}/usr" xtensor 0.27.1)

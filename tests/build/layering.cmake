@@ -21,6 +21,7 @@ set(layers_for_Hana pipeline)
 set(layers_for_xtensor backend)
 set(layers_for_JSON io report)
 set(header_for_Stacktrace act/capture_stack_trace.hpp)
+set(header_for_miniz io/tensor_file/zip_archive.hpp)
 
 # The standard library's headers have no extension. These come with the compiler or the system.
 set(platform_headers
@@ -52,6 +53,8 @@ function(library_of included out)
     set(${out} xtensor PARENT_SCOPE)
   elseif(included MATCHES "^nlohmann/")
     set(${out} JSON PARENT_SCOPE)
+  elseif(included MATCHES "^miniz[/.]")
+    set(${out} miniz PARENT_SCOPE)
   else()
     set(${out} "${included}" PARENT_SCOPE)
   endif()

@@ -48,6 +48,7 @@ expect_rejected(tensorvigil.hpp <tensorvigil/backend/torch.hpp> "reaches torch/t
 expect_rejected(collect/info.hpp <nlohmann/json.hpp> "JSON, which belongs in io")
 expect_rejected(pipeline/hooks.hpp <boost/stacktrace/frame.hpp> "Stacktrace, which belongs in act/")
 expect_rejected(tensorvigil.hpp <tensorvigil/pipeline/hooks.hpp> "reaches Stacktrace through act/")
+expect_rejected(io/json.hpp <miniz.h> "miniz, which belongs in io/tensor_file/")
 expect_rejected(core/view.hpp <mpi.h> "probe.hpp reaches mpi.h through core/view.hpp")
 expect_rejected(core/site.hpp <boost/config.hpp> "core/site.hpp reaches boost/config.hpp")
 expect_rejected(utils/misc.hpp <cstddef> "utils/misc.hpp belongs to no layer")
