@@ -36,7 +36,8 @@ void gradient_norms::add(const moment& when, site_id id, const tensor_row& row) 
     make_room(key);
   }
   split_ = split_ || (summed_early_ && key <= *summed_early_);
-  waiting_[key].push_back({id, finite ? *row.l2_norm : not_finite});
+  std::vector<probe>& probes = waiting_[key];
+  probes.push_back({layer_of_site_[id], id, probes.size(), finite ? *row.l2_norm : not_finite});
   ++waiting_count_;
 }
 
@@ -60,21 +61,20 @@ void gradient_norms::make_room(const step_key& current) {
 void gradient_norms::sum(const step_key& key, std::vector<probe>& probes) {
   const auto& [run, request, step] = key;
   waiting_count_ -= probes.size();
-  std::ranges::stable_sort(
-      probes, {}, [&](const probe& each) { return std::pair(layer_of_site_[each.id], each.id); });
+  std::ranges::sort(
+      probes, {}, [](const probe& each) { return std::tuple(each.layer, each.id, each.arrival); });
 
   // The norm of the finite part would be a dip just where the gradient blew up, so a NaN spreads.
   double total = 0;
   double norm = 0;
   for (auto each = probes.begin(); each != probes.end(); ++each) {
     const auto next = std::next(each);
-    const std::size_t layer = layer_of_site_[each->id];
     if (next == probes.end() || next->id != each->id) {
       norm = std::hypot(norm, each->norm);
     }
-    if (next == probes.end() || layer_of_site_[next->id] != layer) {
+    if (next == probes.end() || next->layer != each->layer) {
       if (!std::isnan(norm)) {
-        layers_[layer].add(step, norm, norm, cells.share(layers_.size()));
+        layers_[each->layer].add(step, norm, norm, cells.share(layers_.size()));
       }
       total = std::hypot(total, std::exchange(norm, 0));
     }

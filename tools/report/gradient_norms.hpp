@@ -32,7 +32,9 @@ private:
   static constexpr std::size_t max_waiting = std::size_t{1} << 18U;
 
   struct probe {
+    std::size_t layer;
     site_id id;
+    std::size_t arrival;
     double norm; // NaN if some value was not finite
   };
 

@@ -64,6 +64,7 @@ function showAudit(section, { checks: { runtime, audit } }) {
         ["Mean op duration", given(runtime.avg_operation_duration_ns, duration)],
       ])),
     runtime.edge_timings.length > 0 ? edgeTable(runtime.edge_timings)
-      : hint("No edge was timed. Put a scope timer around the work between two tensors."),
+      : hint("No edge was timed. Keep the result of ", code("debug.time_edge(from, to)"),
+        " in scope while the work between two tensors runs."),
   ]);
 }

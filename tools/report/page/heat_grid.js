@@ -30,10 +30,12 @@ function heatGrid(tracks, finest, most) {
     for (const { low, lowStep, high, highStep } of values) {
       const cell = at(lowStep);
       if (!(cell.low <= low)) {
-        [cell.low, cell.lowStep] = [low, lowStep];
+        cell.low = low;
+        cell.lowStep = lowStep;
       }
       if (!(cell.high >= high)) {
-        [cell.high, cell.highStep] = [high, highStep];
+        cell.high = high;
+        cell.highStep = highStep;
       }
     }
     faults.forEach((span) => (at(span.first).fault ??= span));
@@ -64,18 +66,24 @@ const heatExpected = [190, 150, 160];
 const heatZero = [8, 8, 12];
 const rgb = (colour) => `rgb(${colour.join(" ")})`;
 
-function rampColour(share) {
-  const at = share * (heatRamp.length - 1);
+const heatPalette = Array.from({ length: 256 }, (_, level) => {
+  const at = (level / 255) * (heatRamp.length - 1);
   const below = Math.min(Math.floor(at), heatRamp.length - 2);
   const [from, to] = [heatRamp[below], heatRamp[below + 1]];
   return from.map((part, i) => Math.round(part + (to[i] - part) * (at - below)));
-}
+});
 
 /** Logarithmic, with long tails squeezed, so that one explosion leaves the rest readable. */
 function heatScale(tracks) {
   const norms = [];
-  tracks.forEach(({ values }) => values.forEach((cell) => norms.push(cell.low, cell.high)));
-  const logs = new Float64Array(norms.map(Math.log10).filter(Number.isFinite)).sort();
+  const keep = (norm) => norm > 0 && norm < Infinity && norms.push(Math.log10(norm));
+  for (const { values } of tracks) {
+    for (const { low, high } of values) {
+      keep(low);
+      keep(high);
+    }
+  }
+  const logs = new Float64Array(norms).sort();
   const knots = [0, 0.02, 0.98, 1].map((share) => logs[Math.round(share * (logs.length - 1))] ?? 0);
   const tail = Math.max(1, knots[2] - knots[1]) / 3;
   const below = Math.min(tail, knots[1] - knots[0]);
@@ -100,6 +108,9 @@ function heatOf(cell, side, scale) {
   if (cell[side] === undefined) {
     return cell.expected && { colour: heatExpected, share: 1 };
   }
+  if (cell[side] === 0) {
+    return { colour: heatZero, share: 0 };
+  }
   const share = scale.place(cell[side]);
-  return cell[side] === 0 ? { colour: heatZero, share: 0 } : { colour: rampColour(share), share };
+  return { colour: heatPalette[Math.round(255 * share)], share };
 }

@@ -11,8 +11,11 @@ const flagged = recorded.verdict.findings.map((found) => Number(found.step));
 zoom.all = extent([...(recorded.timeline.steps ?? []), ...flagged]);
 
 showVerdict(element("verdict"), recorded);
+document.title = `${document.querySelector("h1").textContent} · ${source} · tensorvigil`;
+
+// The verdict is painted before the rest is built.
+await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
 showCurves(element("curves"), recorded);
 showFlow(element("flow"), recorded);
 showTensors(element("tensors"), recorded);
 showAudit(element("audit"), recorded);
-document.title = `${document.querySelector("h1").textContent} · ${source} · tensorvigil`;

@@ -50,6 +50,6 @@ function logScale(values, count) {
 
 /** Whether a linear scale would flatten most of the values. */
 function spansDecades(values) {
-  const sizes = Float64Array.from(values.filter(Boolean), Math.abs).sort();
+  const sizes = new Float64Array(values.filter(Boolean)).map(Math.abs).sort();
   return sizes.at(-1) > 50 * sizes[Math.floor(sizes.length / 4)];
 }
