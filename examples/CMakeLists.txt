@@ -9,13 +9,23 @@ foreach(example IN ITEMS quick_start serving own_policies)
 endforeach()
 
 set(digits_data "${CMAKE_CURRENT_SOURCE_DIR}/digits/digits.csv")
-add_custom_target(run_demo
-  COMMAND digits "${digits_data}" "${PROJECT_BINARY_DIR}/incidents"
-  USES_TERMINAL VERBATIM)
+if(TENSORVIGIL_BUILD_COMMAND)
+  set(output "${PROJECT_BINARY_DIR}/output")
+  add_custom_target(run_demo
+    COMMAND "${CMAKE_COMMAND}" -E rm -rf "${output}"
+    COMMAND digits "${digits_data}" "${output}"
+    COMMAND "${CMAKE_COMMAND}" -E echo ""
+    COMMAND "${CMAKE_COMMAND}" -E echo "Run 2 left a trace, which the command turns into a page:"
+    COMMAND tensorvigil_command report "${output}/buggy.jsonl" -o "${output}/report.html"
+    USES_TERMINAL VERBATIM)
+endif()
 
 # Each example exits with 0 only if it found what it says that it finds.
 if(TENSORVIGIL_BUILD_TESTS)
-  add_test(NAME example.digits COMMAND digits "${digits_data}" incidents)
+  add_test(NAME example.digits COMMAND digits "${digits_data}" output)
+  add_test(NAME example.digits_cleanup COMMAND "${CMAKE_COMMAND}" -E rm -r output)
+  set_tests_properties(example.digits PROPERTIES FIXTURES_REQUIRED digits_output)
+  set_tests_properties(example.digits_cleanup PROPERTIES FIXTURES_CLEANUP digits_output)
   foreach(example IN ITEMS quick_start serving own_policies)
     add_test(NAME example.${example} COMMAND ${example})
   endforeach()

@@ -42,6 +42,7 @@ enum class export_format : std::uint8_t { tensorboard, perfetto, csv, dot, candl
 struct export_options {
   trace_options traces;
   export_format format = export_format::csv;
+  std::optional<int> candle_version;
   std::string output;
 };
 

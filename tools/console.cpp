@@ -62,10 +62,17 @@ void warn(std::string_view message) {
   std::fprintf(stderr, "tensorvigil: warning: %s\n", printable(message).c_str());
 }
 
+void show_status(std::string_view line) {
+  static const bool terminal = is_terminal(STDERR_FILENO);
+  if (terminal) {
+    std::fputs(detail::text({"\r", line, "\x1b[K"}).c_str(), stderr);
+    progress_is_shown = true;
+  }
+}
+
 progress::progress(std::string activity, std::uint64_t total)
     : activity_(std::move(activity)), total_(total),
-      next_(is_terminal(STDERR_FILENO) ? std::chrono::steady_clock::now() + 300ms
-                                       : std::chrono::steady_clock::time_point::max()) {}
+      next_(std::chrono::steady_clock::now() + 300ms) {}
 
 progress::~progress() {
   erase_progress();
@@ -77,12 +84,11 @@ void progress::reached(std::uint64_t bytes) {
     return;
   }
   next_ = now + 100ms;
-  std::string line = detail::text({"\r", activity_, ": ", bytes / 1'000'000, " MB"});
+  std::string line = detail::text({activity_, ": ", bytes / 1'000'000, " MB"});
   if (total_ != 0) {
     detail::append(line, {", ", std::min(bytes, total_) * 100 / total_, "%"});
   }
-  std::fputs((line + "\x1b[K").c_str(), stderr);
-  progress_is_shown = true;
+  show_status(line);
 }
 
 } // namespace tensorvigil::tool

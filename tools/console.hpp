@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-// What the command writes for people. Results go to standard output, and the rest to standard error.
+// What the command writes for people. Results go to standard output, and the rest to standard
+// error.
 namespace tensorvigil::tool {
 
 enum class style : std::uint8_t { bold, faint, red, yellow, green };
@@ -21,7 +22,10 @@ void print(std::string_view text);
 
 void warn(std::string_view message);
 
-/// One line on standard error, if that is a terminal and the work lasts. It is erased at the end.
+/// One line on standard error, if that is a terminal. Any other output erases it.
+void show_status(std::string_view line);
+
+/// Shows a status if the work lasts, and erases it at the end.
 class progress {
 public:
   /// `total` is in bytes, and 0 if it is not known.

@@ -93,6 +93,11 @@ CLI::App* add_export(CLI::App& app, export_options& options) {
                    "candle-graph is one document if the name ends in .json, and else JSON Lines")
       ->type_name("PATH")
       ->required();
+  command
+      ->add_option("--candle-version", options.candle_version,
+                   "Write candle-graph/runtime/1 or /2 instead of /3, without what they lack")
+      ->check(CLI::Range(1, 3).description(""))
+      ->type_name("N");
   command->footer("Example: tensorvigil export run.jsonl --to tensorboard -o logs");
   return command;
 }
@@ -132,6 +137,9 @@ exit_status run(int argc, char** argv) {
     return run_report(report);
   }
   if (exporting->parsed()) {
+    if (exported.candle_version && exported.format != export_format::candle_graph) {
+      throw refusal("--candle-version goes with --to candle-graph.");
+    }
     return run_export(exported);
   }
   std::fputs(app.help().c_str(), stderr);

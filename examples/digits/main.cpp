@@ -14,6 +14,8 @@
 #include <xtensor/core/xmath.hpp>
 
 #include <tensorvigil/backend/xtensor.hpp>
+#include <tensorvigil/collect/measure.hpp>
+#include <tensorvigil/collect/trace.hpp>
 #include <tensorvigil/tensorvigil.hpp>
 
 #include "dataset.hpp"
@@ -28,15 +30,19 @@ using debugger = tv::pipeline<tv::backend::xtensor,
                               tv::on<tv::detect::non_finite, tv::act::log_tensor,
                                      tv::act::save_tensor, tv::act::stop_execution>,
                               tv::on<tv::detect::exploding_gradient, tv::act::log_warning>,
-                              tv::collect::gradient_flow>;
+                              tv::collect::gradient_flow, tv::collect::trace,
+                              tv::collect::measure<tv::need::moments | tv::need::histogram>>;
 
 constexpr int epochs = 30;
 constexpr std::size_t batch_size = 32;
 constexpr float first_rate = 0.05F;
+constexpr tv::hints batched = {.varying_axes = {0}};
 
 class trainer {
 public:
-  trainer(debugger& debug, bool buggy) : debug_(debug), buggy_(buggy) {}
+  trainer(debugger& debug, bool buggy) : debug_(debug), buggy_(buggy) {
+    debug_.run_info("entrypoint", "digits");
+  }
 
   /// Trains until the epochs are over or tensorvigil says stop, and gives the held-out accuracy.
   double run(const dataset& data) {
@@ -70,20 +76,25 @@ private:
   }
 
   matrix forward(const matrix& pixels) {
-    debug_.activation("pixels", pixels);
-    hidden_[0] = relu(layers_[0].forward(pixels));
-    debug_.activation("fc1", hidden_[0]);
-    hidden_[1] = relu(layers_[1].forward(hidden_[0]));
-    debug_.activation("fc2", hidden_[1]);
-    matrix logits = layers_[2].forward(hidden_[1]);
-    debug_.activation("fc3", logits);
+    debug_.activation("pixels", pixels, batched);
+    hidden_[0] = relu(apply(layers_[0], "fc1", pixels, "pixels"));
+    debug_.activation("fc1", hidden_[0], batched);
+    hidden_[1] = relu(apply(layers_[1], "fc2", hidden_[0], "fc1"));
+    debug_.activation("fc2", hidden_[1], batched);
+    matrix logits = apply(layers_[2], "fc3", hidden_[1], "fc2");
+    debug_.activation("fc3", logits, batched);
     return logits;
+  }
+
+  matrix apply(linear& layer, std::string_view name, const matrix& input, std::string_view from) {
+    const auto timer = debug_.time_op(name, "linear", {from, layer.weight.name, layer.bias.name});
+    return layer.forward(input);
   }
 
   tv::verdict train_step(const batch& images) {
     const matrix logits = forward(images.pixels);
     const matrix log_probs = buggy_ ? matrix(xt::log(softmax(logits))) : log_softmax(logits);
-    debug_.activation("log_probs", log_probs);
+    debug_.activation("log_probs", log_probs, batched);
     debug_.loss(static_cast<double>(-xt::sum(images.targets * log_probs)() / batch_size));
 
     matrix gradient = (xt::exp(log_probs) - images.targets) / float{batch_size};
@@ -125,9 +136,10 @@ void print_message(tv::severity /*level*/, std::string_view message) {
   }
 }
 
-bool healthy_run(const dataset& data) {
+bool healthy_run(const dataset& data, const std::string& folder) {
   std::printf("\nRun 1: the network as it should be.\n");
-  debugger debug{tv::log_sink(print_message)};
+  debugger debug{tv::log_sink(print_message),
+                 tv::collect::trace{.path = folder + "/healthy.jsonl", .sampling_rate = 0.1}};
   const double score = trainer(debug, false).run(data);
 
   const tv::run_snapshot seen = debug.snapshot();
@@ -144,9 +156,10 @@ bool healthy_run(const dataset& data) {
   return score >= 0.95 && seen.findings.empty();
 }
 
-bool buggy_run(const dataset& data, std::string_view incidents) {
+bool buggy_run(const dataset& data, const std::string& folder) {
   std::printf("\nRun 2: the same, but the loss takes log(softmax(x)) instead of log_softmax(x).\n");
-  debugger debug{tv::log_sink(print_message), tv::act::save_tensor{incidents}};
+  debugger debug{tv::log_sink(print_message), tv::act::save_tensor{folder + "/incidents"},
+                 tv::collect::trace{folder + "/buggy.jsonl"}};
   trainer(debug, true).run(data);
 
   const tv::run_snapshot seen = debug.snapshot();
@@ -169,7 +182,7 @@ bool buggy_run(const dataset& data, std::string_view incidents) {
 
 int main(int argc, char** argv) {
   if (argc != 3) {
-    std::fprintf(stderr, "Usage: digits DIGITS_CSV INCIDENT_FOLDER\n");
+    std::fprintf(stderr, "Usage: digits DIGITS_CSV OUTPUT_FOLDER\n");
     return 2;
   }
   try {
@@ -177,7 +190,7 @@ int main(int argc, char** argv) {
     std::printf("Learning to read handwritten digits: %zu images to train on, %zu held out.\n"
                 "(Data: E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0.)\n",
                 data.training.size(), data.held_out.size());
-    const bool healthy = digits::healthy_run(data);
+    const bool healthy = digits::healthy_run(data, argv[2]);
     if (!digits::buggy_run(data, argv[2]) || !healthy) {
       std::fprintf(stderr, "digits: the runs did not go as described.\n");
       return 1;

@@ -27,20 +27,20 @@ struct moment {
 
 /// What was not measured is empty. Figures cover the finite values, without the loss scale.
 struct tensor_row {
-  std::string_view name;
+  std::string_view name = {};
   tensorvigil::role role = tensorvigil::role::activation;
-  std::string_view dtype; ///< empty if not known
-  std::optional<std::span<const std::int64_t>> shape;
-  std::optional<std::uint64_t> count;
-  std::optional<std::uint64_t> non_finite; ///< NaNs and infinities
-  bool expected = false;                   ///< all of those are meant: a mask, or under a loss scaler
-  std::optional<std::uint64_t> zeros;
-  std::optional<double> min;
-  std::optional<double> max;
-  std::optional<double> abs_max;
-  std::optional<double> mean;
-  std::optional<double> stddev;
-  std::optional<double> l2_norm;
+  std::string_view dtype = {}; ///< empty if not known
+  std::optional<std::span<const std::int64_t>> shape = {};
+  std::optional<std::uint64_t> count = {};
+  std::optional<std::uint64_t> non_finite = {}; ///< NaNs and infinities
+  bool expected = false; ///< all of those are meant: a mask, or under a loss scaler
+  std::optional<std::uint64_t> zeros = {};
+  std::optional<double> min = {};
+  std::optional<double> max = {};
+  std::optional<double> abs_max = {};
+  std::optional<double> mean = {};
+  std::optional<double> stddev = {};
+  std::optional<double> l2_norm = {};
   const histogram* distribution = nullptr;
   double distribution_scale = 1; ///< the positive factor that takes the loss scale out of its edges
 };

@@ -116,12 +116,14 @@ public:
   }
 
   void on_finding(const finding& found) {
-    const info::figure reported = health_.latest_memory();
-    anomalies_.add(found, sites_,
-                   {.memory_usage = reported
-                                        ? static_cast<std::uint64_t>(std::min(*reported, 0x1p63))
-                                        : process_.resident_bytes(),
-                    .cpu_usage = process_.cpu_usage()});
+    info::environment_info environment;
+    if (!found.recorded_at) { // else it arose in another process
+      environment = {.memory_usage = process_.resident_bytes(), .cpu_usage = process_.cpu_usage()};
+    }
+    if (const info::figure reported = health_.latest_memory()) {
+      environment.memory_usage = static_cast<std::uint64_t>(std::clamp(*reported, 0.0, 0x1p63));
+    }
+    anomalies_.add(found, sites_, environment);
   }
 
 private:
@@ -136,7 +138,7 @@ private:
     site_history& site = detail::grown_to(sites_, event.site.id);
     if (site.role == role::scalar) {
       site = {std::string(event.site.name), event.site.role, order_.enrol(event.site),
-              detail::collecting::wall_time()};
+              detail::collecting::wall_time(event.run.recorded_at)};
     }
     if (event.hints.trainable) {
       site.trainable = event.hints.trainable;

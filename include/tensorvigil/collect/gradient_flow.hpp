@@ -92,7 +92,8 @@ public:
     if (!entry.layer) {
       entry.layer = order_.enrol(event.site);
     }
-    if (gradient && (event.unscaled(1.0) || event.stats.non_finite.total() != 0)) {
+    const bool measured = event.stats.has(need::moments) && event.unscaled(1.0);
+    if (gradient && (measured || event.stats.non_finite.total() != 0)) {
       entry.latest = detail::collecting::gradient_size::of(event);
       phase_ = event.run.phase;
     }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 // The calls that carry no tensor, as plain data.
@@ -25,6 +26,29 @@ enum class scalar_kind : std::uint8_t {
   step_time
 };
 
+constexpr std::string_view name_of(scalar_kind which) noexcept {
+  constexpr const char* names[] = {"loss",   "validation_loss", "learning_rate", "loss_scale",
+                                   "custom", "batch_size",      "memory_usage",  "step_time"};
+  return names[static_cast<int>(which)];
+}
+
+/// An op that has run. It is named as the tensor that it makes, so its inputs name other ops.
+struct op_info {
+  std::string_view name = {};
+  std::string_view type = {}; ///< such as "matmul"
+  std::span<const std::string_view> inputs = {};
+  std::optional<std::uint64_t> nanoseconds = {};
+  std::optional<std::uint64_t> ended = {}; ///< in nanoseconds of the steady clock; now, if empty
+};
+
+/// The time that it took to get from one tensor to another.
+struct edge_info {
+  std::string_view from = {};
+  std::string_view to = {};
+  std::uint64_t nanoseconds = 0;
+  std::optional<std::uint64_t> ended = {};
+};
+
 struct step_outcome {
   bool skipped = false; ///< the optimiser made no update, as when a loss scaler saw an overflow
 };
@@ -39,7 +63,9 @@ struct command {
     set_phase,
     clipped,
     run_info,
-    resume
+    resume,
+    op,
+    edge
   };
 
   verb what = verb::status;
@@ -50,6 +76,8 @@ struct command {
   std::string_view text = {};
   std::optional<double> number = {};
   std::optional<std::uint64_t> whole = {}; ///< a magnitude; `flag` makes it negative
+  const op_info* op = nullptr;
+  const edge_info* edge = nullptr;
 };
 
 } // namespace detail

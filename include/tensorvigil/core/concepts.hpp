@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -65,6 +66,29 @@ template <class Policy>
   requires requires { Policy::group; }
 inline constexpr feature_group group_of<Policy> = Policy::group;
 
+template <class Policy>
+inline constexpr std::string_view name_of_policy = {};
+
+template <class Policy>
+  requires requires { typename std::bool_constant<std::string_view(Policy::name).empty()>; }
+inline constexpr std::string_view name_of_policy<Policy> = Policy::name;
+
+template <class Policy>
+concept sees_times =
+    !lacks<state_of<Policy>, on_op_handler> || !lacks<state_of<Policy>, on_edge_handler>;
+
+/// A detector that was told where non-finite values are meant, which the others must know too.
+template <class Policy>
+concept declares_expected = requires(const state_of<Policy>& state, std::string_view site) {
+  { state.expected_at(site) } -> std::same_as<expect>;
+};
+
+/// A collector that may have something to log. Handlers cannot, as they run under the lock.
+template <class Policy>
+concept gives_notice = requires(state_of<Policy>& state) {
+  { state.take_notice() } -> std::same_as<std::string>;
+};
+
 template <class State>
 concept watch_handlers =
     handles<State, on_probe_handler, const tensor_event, const finding, incident> &&
@@ -96,29 +120,44 @@ concept states_needs =
 
 template <class State>
 concept ignores_events = lacks<State, on_tensor_handler> && lacks<State, on_scalar_handler> &&
-                         lacks<State, on_step_handler> && lacks<State, on_resume_handler>;
+                         lacks<State, on_step_handler> && lacks<State, on_resume_handler> &&
+                         lacks<State, on_op_handler> && lacks<State, on_edge_handler>;
+
+/// What is only for collectors.
+template <class State>
+concept ignores_records = lacks<State, on_skip_handler> && lacks<State, on_fact_handler> &&
+                          lacks<State, on_begin_handler> && lacks<State, on_end_handler>;
+
+template <class State>
+concept record_handlers = handles_or_lacks<State, on_skip_handler, const skip_event> &&
+                          handles_or_lacks<State, on_fact_handler, const fact_event> &&
+                          handles_or_lacks<State, on_begin_handler, const begin_event> &&
+                          handles_or_lacks<State, on_end_handler, const end_event> &&
+                          handles_or_lacks<State, on_finding_handler, const finding>;
 
 template <class State, class... Rest>
 concept event_handlers = lacks<State, on_probe_handler> &&
                          handles_or_lacks<State, on_tensor_handler, const tensor_event, Rest...> &&
                          handles_or_lacks<State, on_scalar_handler, const scalar_event, Rest...> &&
                          handles_or_lacks<State, on_step_handler, const step_event, Rest...> &&
-                         handles_or_lacks<State, on_resume_handler, const resume_event, Rest...>;
+                         handles_or_lacks<State, on_resume_handler, const resume_event, Rest...> &&
+                         handles_or_lacks<State, on_op_handler, const op_event, Rest...> &&
+                         handles_or_lacks<State, on_edge_handler, const edge_event, Rest...>;
 
 template <class State>
-concept detector_handlers =
-    event_handlers<State, reporter> && !ignores_events<State> && lacks<State, on_finding_handler>;
+concept detector_handlers = event_handlers<State, reporter> && !ignores_events<State> &&
+                            ignores_records<State> && lacks<State, on_finding_handler>;
 
 template <class State>
 concept collector_handlers =
-    event_handlers<State> && handles_or_lacks<State, on_finding_handler, const finding> &&
-    !(ignores_events<State> && lacks<State, on_finding_handler>);
+    event_handlers<State> && record_handlers<State> &&
+    !(ignores_events<State> && ignores_records<State> && lacks<State, on_finding_handler>);
 
 template <class State>
 concept action_handlers = handles_or_lacks<State, on_finding_handler, const finding, incident> &&
                           (watch_handlers<State> ||
                            (lacks<State, on_probe_handler> && !lacks<State, on_finding_handler>)) &&
-                          ignores_events<State>;
+                          ignores_events<State> && ignores_records<State>;
 
 template <class Policy>
 concept observer = makes_state<Policy> && states_needs<Policy> && copies_per_scope<Policy>;
@@ -126,13 +165,13 @@ concept observer = makes_state<Policy> && states_needs<Policy> && copies_per_sco
 } // namespace detail
 
 /// Turns events into findings: `void on_tensor(const tensor_event&, reporter&)`, and likewise
-/// `on_scalar`, `on_step` and `on_resume`. It has at least one of them.
+/// `on_scalar`, `on_step`, `on_resume`, `on_op` and `on_edge`. It has at least one of them.
 template <class Policy>
 concept detector_policy = detail::declared_as<Policy, policy_kind::detector> &&
                           detail::detector_handlers<state_of<Policy>> && detail::observer<Policy>;
 
-/// Keeps what it sees: `void on_tensor(const tensor_event&)`, and likewise `on_scalar`, `on_step`,
-/// `on_resume` and `on_finding`. It has at least one of them.
+/// Keeps what it sees: `void on_tensor(const tensor_event&)`, and likewise for a detector's other
+/// events, and `on_skip`, `on_fact`, `on_begin`, `on_end` and `on_finding`. It has at least one.
 template <class Policy>
 concept collector_policy = detail::declared_as<Policy, policy_kind::collector> &&
                            detail::collector_handlers<state_of<Policy>> && detail::observer<Policy>;

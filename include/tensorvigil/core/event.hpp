@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 
 #include <tensorvigil/core/command.hpp>
+#include <tensorvigil/core/finding.hpp>
 #include <tensorvigil/core/float_format.hpp>
 #include <tensorvigil/core/hints.hpp>
 #include <tensorvigil/core/privacy.hpp>
@@ -26,6 +29,8 @@ struct run_state {
   bool clipped = false;         ///< in this step
   bool sampled = true;          ///< this step gets the costly statistics
   bool statistics_only = false; ///< as in `limits`
+  std::uint64_t request = 0;    ///< numbers the requests from 1, as their ids may repeat
+  std::optional<std::uint64_t> recorded_at = {}; ///< in a replay, in nanoseconds since 1970
 };
 
 struct tensor_event {
@@ -34,6 +39,7 @@ struct tensor_event {
   const tensor_layout& layout;
   const tensorvigil::hints& hints;
   const statistics& stats;
+  bool contiguous = true;
 
   /// A magnitude of this tensor without the loss scale. Empty if the scale cannot be divided out.
   [[nodiscard]] std::optional<double> unscaled(std::optional<double> magnitude) const noexcept {
@@ -68,6 +74,41 @@ struct step_event {
 
 struct resume_event {
   const run_state& run;
+};
+
+struct op_event {
+  const run_state& run;
+  const op_info& op;
+};
+
+struct edge_event {
+  const run_state& run;
+  const edge_info& edge;
+};
+
+/// A tensor that could not be read, and so was not checked.
+struct skip_event {
+  tensorvigil::site site;
+  const run_state& run;
+  view_error reason;
+};
+
+/// A call of `run_info`.
+struct fact_event {
+  std::string_view key;
+  std::string_view value;
+};
+
+/// The pipeline has been made.
+struct begin_event {
+  const run_state& run;
+  std::span<const std::string_view> detectors; ///< those that are on and have a name
+};
+
+/// A request, or the pipeline itself, is being destroyed.
+struct end_event {
+  const run_state& run;
+  std::span<const finding> findings; ///< of the pipeline, with all their echoes; none for a request
 };
 
 } // namespace tensorvigil

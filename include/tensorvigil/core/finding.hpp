@@ -37,12 +37,14 @@ struct finding {
   std::vector<measurement> evidence = {};
 
   finding_id id = 0;
+  std::string detector = {}; ///< its `name`, if it has one
   std::optional<std::string> scope = {};
   tensorvigil::phase phase = tensorvigil::phase::training;
   std::uint64_t step = 0;
-  std::uint64_t echoes = 0;                 ///< later probes that showed the same fault
-  std::uint64_t last_step = 0;              ///< of the latest echo
-  std::vector<std::string> echo_sites = {}; ///< the first few other sites that it reached
+  std::uint64_t echoes = 0;                      ///< later probes that showed the same fault
+  std::uint64_t last_step = 0;                   ///< of the latest echo
+  std::vector<std::string> echo_sites = {};      ///< the first few other sites that it reached
+  std::optional<std::uint64_t> recorded_at = {}; ///< as in `run_state`
 
   static constexpr std::size_t max_echo_sites = 8;
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include <tensorvigil/core/float_format.hpp>
@@ -43,6 +44,27 @@ public:
       counts_[(at >> (shift_ - other.shift_)) % capacity] += other.counts_[at % capacity];
     }
     total_ += other.total_;
+  }
+
+  /// Takes the bins of a record whose extreme keys were `low` and `high`. False, and empty, if
+  /// they are not that many or the outer ones hold nothing.
+  bool assign(std::uint64_t low, std::uint64_t high, std::span<const std::uint64_t> counts) {
+    clear();
+    if (low == 0 || low > high || high >= f64_format::first_non_finite) {
+      return false;
+    }
+    cover(low, high);
+    const std::uint64_t first = low >> shift_;
+    if (counts.size() != (high >> shift_) - first + 1 || counts.front() == 0 ||
+        counts.back() == 0) {
+      clear();
+      return false;
+    }
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      counts_[(first + i) % capacity] = counts[i];
+      total_ += counts[i];
+    }
+    return true;
   }
 
   void repeat(std::uint64_t times) noexcept {
@@ -103,6 +125,8 @@ private:
   std::uint64_t total_ = 0;
   unsigned shift_ = 0;
 };
+
+struct histogram_parts;
 
 } // namespace detail
 
@@ -176,6 +200,8 @@ public:
   }
 
 private:
+  friend detail::histogram_parts;
+
   /// The value of a given rank, taking each bin's values to be evenly spread.
   [[nodiscard]] double value_at(std::uint64_t rank) const noexcept {
     std::size_t index = 0;
@@ -193,6 +219,16 @@ private:
 
   detail::magnitude_bins by_sign_[2];
   std::uint64_t zeros_ = 0;
+};
+
+/// For storing a histogram as it is.
+struct detail::histogram_parts {
+  static auto& side(auto& whole, bool negative) noexcept {
+    return whole.by_sign_[negative ? 1 : 0];
+  }
+  static auto& zeros(auto& whole) noexcept {
+    return whole.zeros_;
+  }
 };
 
 } // namespace tensorvigil

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
 #include <type_traits>
 
@@ -11,6 +12,7 @@
 #include <tensorvigil/core/command.hpp>
 #include <tensorvigil/core/hints.hpp>
 #include <tensorvigil/core/site.hpp>
+#include <tensorvigil/core/timer.hpp>
 #include <tensorvigil/core/verdict.hpp>
 #include <tensorvigil/core/view.hpp>
 
@@ -26,8 +28,8 @@ struct access {
 
 /// The calls that a pipeline, a scope and a `tv::probe` share. They come down to three calls on
 /// the front's stream; if `Enabled` is false, to nothing. They are const, so that a const forward
-/// pass can make them.
-template <class Front, class Backend, bool Enabled>
+/// pass can make them. `Timed` says whether anything looks at ops and edges.
+template <class Front, class Backend, bool Enabled, bool Timed>
 class probe_calls {
   using verb = command::verb;
 
@@ -91,6 +93,29 @@ public:
     return send_scalar(scalar_kind::step_time, "step_time", seconds);
   }
 
+  /// Times an op until the result is destroyed. `name` is that of the tensor that the op makes.
+  TENSORVIGIL_INLINE timer<Front, Timed>
+  time_op(std::string_view name, std::string_view type,
+          std::initializer_list<std::string_view> inputs = {}) const {
+    return timer<Front, Timed>(live_front(), verb::op, name, type, inputs);
+  }
+
+  /// Times the way from one tensor to another, such as a copy, until the result is destroyed.
+  TENSORVIGIL_INLINE timer<Front, Timed> time_edge(std::string_view from,
+                                                   std::string_view to) const {
+    return timer<Front, Timed>(live_front(), verb::edge, from, to,
+                               std::initializer_list<std::string_view>{});
+  }
+
+  /// An op that the engine has timed itself, or not at all.
+  TENSORVIGIL_INLINE verdict op(const op_info& done) const {
+    return Timed ? send({.what = verb::op, .op = &done}) : status();
+  }
+
+  TENSORVIGIL_INLINE verdict edge(const edge_info& done) const {
+    return Timed ? send({.what = verb::edge, .edge = &done}) : status();
+  }
+
   /// Says whether this step's gradients were clipped.
   template <std::same_as<bool> Bool = bool>
   TENSORVIGIL_INLINE verdict clipped(Bool were_clipped = true) const {
@@ -145,6 +170,11 @@ public:
   }
 
 private:
+  TENSORVIGIL_INLINE const Front* live_front() const noexcept {
+    const auto& front = static_cast<const Front&>(*this);
+    return front.enabled() ? &front : nullptr;
+  }
+
   TENSORVIGIL_INLINE decltype(auto) target() const noexcept {
     return access::stream(static_cast<const Front&>(*this));
   }

@@ -27,6 +27,12 @@ struct raised_finding {
 
 using outbox = std::list<raised_finding>;
 
+struct detector_identity {
+  std::size_t index;
+  bool can_stop;
+  std::string_view name;
+};
+
 struct ledger {
   site_table sites;
   finding_log findings;
@@ -38,12 +44,12 @@ struct ledger {
 class reporter {
 public:
   reporter(detail::ledger& ledger, const run_state& run, detail::outbox& outbox,
-           std::uint32_t detector, bool can_stop) noexcept
-      : ledger_(ledger), run_(run), outbox_(outbox), detector_(detector), can_stop_(can_stop) {}
+           const detail::detector_identity& detector) noexcept
+      : ledger_(ledger), run_(run), outbox_(outbox), detector_(detector) {}
 
   /// Records a new cause at the current step. The detector's actions run before the call returns.
   TENSORVIGIL_COLD finding_id raise(const finding& found) {
-    finding& raised = outbox_.emplace_back(found, detector_).found;
+    finding& raised = outbox_.emplace_back(found, detector_.index).found;
     stamp(raised);
     ledger_.findings.add(raised);
     return raised.id;
@@ -54,7 +60,7 @@ public:
   [[nodiscard]] TENSORVIGIL_COLD finding_id cause_among(std::string_view kinds,
                                                         severity level) const {
     return ledger_.findings.first_that([&](const finding& earlier) {
-      return !can_stop_ && earlier.scope == run_.scope && earlier.severity >= level &&
+      return !detector_.can_stop && earlier.scope == run_.scope && earlier.severity >= level &&
              earlier.last_step <= run_.step && run_.step - earlier.last_step <= recent_steps &&
              matches(kinds, earlier.kind);
     });
@@ -81,7 +87,7 @@ public:
 
   /// Replaces a draft's wording and evidence, and has its actions run.
   TENSORVIGIL_COLD void complete(finding_id id, const finding& found) {
-    finding& raised = outbox_.emplace_back(found, detector_).found;
+    finding& raised = outbox_.emplace_back(found, detector_.index).found;
     stamp(raised);
     raised.id = id;
     if (finding* const kept = ledger_.findings.find(id)) {
@@ -115,6 +121,8 @@ private:
   static constexpr std::uint64_t recent_steps = 128;
 
   void stamp(finding& found) const {
+    found.detector = detector_.name;
+    found.recorded_at = run_.recorded_at;
     found.scope = run_.scope;
     found.phase = run_.phase;
     found.step = found.last_step = run_.step;
@@ -123,8 +131,7 @@ private:
   detail::ledger& ledger_;
   const run_state& run_;
   detail::outbox& outbox_;
-  std::uint32_t detector_;
-  bool can_stop_;
+  const detail::detector_identity& detector_;
 };
 
 } // namespace tensorvigil

@@ -40,6 +40,9 @@ inline activation_kind kind_of(const tensor_event& event) noexcept {
   return zeros > 0 ? activation_kind::relu : activation_kind::linear;
 }
 
+/// The relative slope below which a unit counts as saturated, unless a setting says otherwise.
+inline constexpr double flat_slope = 0.05;
+
 /// A unit's mean derivative, as a share of the largest that its function has. It follows from two
 /// sums, because tanh' = 1 - y^2 and sigmoid' = y (1 - y). It is 1 for other kinds.
 constexpr double relative_slope(activation_kind kind, const channel_sums& sums,

@@ -23,6 +23,15 @@ enum class view_error : std::uint8_t {
   broken_blocks
 };
 
+inline constexpr view_error last_view_error = view_error::broken_blocks;
+
+constexpr std::string_view name_of(view_error error) noexcept {
+  constexpr const char* names[] = {
+      "none",         "too_many_axes", "negative_extent", "too_many_elements",
+      "stride_count", "null_data",     "unknown_dtype",   "broken_blocks"};
+  return names[static_cast<int>(error)];
+}
+
 constexpr std::string_view describe(view_error error) noexcept {
   constexpr const char* reasons[] = {"it is valid",
                                      "it has more than 8 axes",

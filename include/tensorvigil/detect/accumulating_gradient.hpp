@@ -20,6 +20,7 @@ namespace tensorvigil::detect {
 /// layer. Micro-batches within a step add up on purpose, and only the last of them is looked at.
 struct accumulating_gradient {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "accumulating_gradient";
   static constexpr auto group = feature_group::gradient_debugging;
   static constexpr bool per_scope = true;
 

@@ -18,6 +18,7 @@ namespace tensorvigil::detect {
 /// themselves.
 struct dead_units {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "dead_units";
   static constexpr auto group = feature_group::model_diagnostics;
 
   static constexpr need needs(role which) noexcept {

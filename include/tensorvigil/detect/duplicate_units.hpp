@@ -17,6 +17,7 @@ namespace tensorvigil::detect {
 /// weights in and equal weights out get equal gradients, so training never tells them apart.
 struct duplicate_units {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "duplicate_units";
   static constexpr auto group = feature_group::model_diagnostics;
   static constexpr bool per_scope = true;
 

@@ -25,6 +25,7 @@ namespace tensorvigil::detect {
 /// merely catches up with the rest of the model, as in a branch that began at zero, is left alone.
 struct exploding_gradient {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "exploding_gradient";
   static constexpr auto group = feature_group::gradient_debugging;
   static constexpr bool per_scope = true;
 

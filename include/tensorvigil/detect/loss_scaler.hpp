@@ -11,6 +11,7 @@ namespace tensorvigil::detect {
 /// steps are no fault until the scale falls below 1, or stops falling, and they still go on.
 struct loss_scaler {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "loss_scaler";
   static constexpr auto group = feature_group::gradient_debugging;
   static constexpr bool per_scope = true;
 

@@ -14,6 +14,7 @@ namespace tensorvigil::detect {
 /// `allowance`.
 struct memory_leak {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "memory_leak";
   static constexpr auto group = feature_group::memory_profiling;
 
   std::uint64_t allowance = std::uint64_t{1} << 30U; ///< the bytes by which caches may grow

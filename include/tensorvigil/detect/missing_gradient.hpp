@@ -18,6 +18,7 @@ namespace tensorvigil::detect {
 /// learn, is taken to be frozen and is only Low. The probe's `trainable` hint settles the matter.
 struct missing_gradient {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "missing_gradient";
   static constexpr auto group = feature_group::gradient_debugging;
   static constexpr bool per_scope = true;
 

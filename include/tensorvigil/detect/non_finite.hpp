@@ -19,6 +19,7 @@ namespace tensorvigil::detect {
 /// held back until `end_step`, and is no fault if that step was skipped.
 struct non_finite {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "non_finite";
   static constexpr auto group = feature_group::tensor_inspection;
   static constexpr need needs = need::non_finite;
   static constexpr bool per_scope = true;
@@ -37,6 +38,11 @@ public:
   /// The finding that non-finite values are now folded into, or 0.
   [[nodiscard]] finding_id open_incident() const noexcept {
     return cause_;
+  }
+
+  [[nodiscard]] expect expected_at(std::string_view site) const noexcept {
+    return expected_ != expect::nothing && matches(expected_at_, site) ? expected_
+                                                                       : expect::nothing;
   }
 
   TENSORVIGIL_INLINE void on_tensor(const tensor_event& event, reporter& report) {
@@ -95,11 +101,8 @@ private:
       cause_ = 0;
       resumed_ = false;
     }
-    if (expected_ != expect::nothing && matches(expected_at_, seen.where.name)) {
-      allowed = allowed | expected_;
-    }
     const bool masked = seen.bad.negative_infinity.count != 0;
-    seen.bad = seen.bad.without(allowed);
+    seen.bad = seen.bad.without(allowed | expected_at(seen.where.name));
     if (seen.bad.total() == 0) {
       passed(seen.where, masked);
     } else {

@@ -18,6 +18,7 @@ namespace tensorvigil::detect {
 /// fp8 is scaled to fill its range, and a loss scaler does the same to gradients.
 struct numeric_instability {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "numeric_instability";
   static constexpr auto group = feature_group::tensor_inspection;
   static constexpr need needs = need::extrema | need::subnormals;
 

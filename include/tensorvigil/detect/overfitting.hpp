@@ -19,6 +19,7 @@ namespace tensorvigil::detect {
 /// the model fits its training data and was never good at anything else.
 struct overfitting {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "overfitting";
   static constexpr auto group = feature_group::model_diagnostics | feature_group::training_dynamics;
   static constexpr bool per_scope = true;
 

@@ -18,6 +18,7 @@ namespace tensorvigil::detect {
 /// weights. These are one detector because the first two look alike, and only one is the cause.
 struct parameter_updates {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "parameter_updates";
   static constexpr auto group = feature_group::model_diagnostics;
   static constexpr bool per_scope = true;
 

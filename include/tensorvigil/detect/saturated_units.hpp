@@ -16,14 +16,15 @@ namespace tensorvigil::detect {
 /// little gradient passes. A final sigmoid that grows confident as it learns is left alone.
 struct saturated_units {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "saturated_units";
   static constexpr auto group = feature_group::model_diagnostics;
 
   static constexpr need needs(role which) noexcept {
     return detail::unit_needs(which);
   }
 
-  std::uint64_t window = 10; ///< in probes
-  double min_slope = 0.05;   ///< a unit's mean derivative, as a share of its function's largest
+  std::uint64_t window = 10;     ///< in probes
+  double min_slope = flat_slope; ///< a unit's mean derivative, as a share of its function's largest
   double max_share = 0.6;
 
   [[nodiscard]] std::string_view problem() const noexcept {

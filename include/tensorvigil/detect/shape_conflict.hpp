@@ -16,8 +16,10 @@ namespace tensorvigil::detect {
 /// Every axis of a parameter and of its gradient is fixed. Of an activation only the channel axis
 /// is, as batches and sequences vary. Without a hint that is the last one, once it has held for a
 /// while, unless it takes a length that another axis has just taken, as attention scores do.
+/// A probe that lists its `varying_axes` has all the others fixed.
 struct shape_conflict {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "shape_conflict";
   static constexpr auto group = feature_group::tensor_inspection;
   static constexpr need needs = need::nothing;
 
@@ -65,7 +67,13 @@ private:
   bool conflicts(form& known, const tensor_event& event, bool is_parameter) noexcept {
     const axes& before = known.layout.shape;
     const axes& now = event.layout.shape;
-    if (known.layout.type != event.layout.type || before.size() != now.size() || is_parameter) {
+    if (known.layout.type != event.layout.type || before.size() != now.size()) {
+      return true;
+    }
+    if (!event.hints.varying_axes.empty()) {
+      return differ_in_a_fixed_axis(before, now, event.hints.varying_axes);
+    }
+    if (is_parameter) {
       return true;
     }
     const auto rank = static_cast<int>(now.size());
@@ -93,6 +101,18 @@ private:
     return !known.last_axis_varies;
   }
 
+  bool differ_in_a_fixed_axis(const axes& before, const axes& now, axis_set varying) noexcept {
+    bool differ = false;
+    for (std::size_t axis = 0; axis < now.size(); ++axis) {
+      if (before[axis] != now[axis] && varying.contains(axis, now.size())) {
+        note_length(now[axis]);
+      } else {
+        differ = differ || before[axis] != now[axis];
+      }
+    }
+    return differ;
+  }
+
   void note_length(std::int64_t length) noexcept {
     if (std::find(lengths_.begin(), lengths_.end(), length) == lengths_.end()) {
       lengths_[noted_++ % lengths_.size()] = length;
@@ -108,8 +128,7 @@ private:
         known.layout.type != event.layout.type
             ? "Look for a cast or a promotion before this probe, or two tensors with one name."
             : "Look for a transpose, reshape or broadcast before this probe, or two tensors with "
-              "one "
-              "name. If this axis may vary, name the fixed one with the probe's .channel_axis.";
+              "one name. If this axis may vary, list it in the probe's .varying_axes.";
     found.add_evidence("since_step", static_cast<double>(known.since));
     return found;
   }

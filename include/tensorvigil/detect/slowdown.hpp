@@ -17,6 +17,7 @@ namespace tensorvigil::detect {
 /// 15 reports, and needs three slow ones in a row, so stalls and checkpoints raise nothing.
 struct slowdown {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "slowdown";
   static constexpr auto group = feature_group::model_diagnostics;
 
   double factor = 2; ///< over the usual time

@@ -34,6 +34,7 @@ namespace detect {
 /// actions wait for `end_step`, when that step's gradient norm is known.
 struct training_dynamics {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "training_dynamics";
   static constexpr auto group = feature_group::model_diagnostics | feature_group::training_dynamics;
   static constexpr bool per_scope = true;
 

@@ -21,6 +21,7 @@ namespace tensorvigil::detect {
 /// gradient, and the fall must be steady with depth.
 struct vanishing_gradient {
   static constexpr auto kind = policy_kind::detector;
+  static constexpr auto name = "vanishing_gradient";
   static constexpr auto group = feature_group::gradient_debugging;
   static constexpr bool per_scope = true;
 

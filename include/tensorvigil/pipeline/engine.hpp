@@ -44,6 +44,10 @@ struct engine<Plan, list<Policies...>> {
         "pipeline's constructor.");
   }
 
+  ~engine() {
+    root.end();
+  }
+
   hub<Plan> shared;
   stream<Plan> root;
 };

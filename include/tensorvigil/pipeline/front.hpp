@@ -8,7 +8,7 @@ namespace tensorvigil::detail {
 
 /// What a pipeline and a scope both offer: the probes, and a way to each feature's results.
 template <class Front, class Backend, class Plan>
-class front : public probe_calls<Front, Backend, Plan::enabled> {
+class front : public probe_calls<Front, Backend, Plan::enabled, Plan::timed> {
   template <class Policy>
   static constexpr bool has = Plan::policies::template contains<Policy>;
 

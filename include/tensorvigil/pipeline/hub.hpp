@@ -79,7 +79,7 @@ struct hub<Plan, list<Policies...>> {
   }
 
   /// The caller holds `observing`.
-  TENSORVIGIL_COLD void set_fact(const command& order) {
+  TENSORVIGIL_COLD const run_fact& set_fact(const command& order) {
     auto fact = facts.begin();
     while (fact != facts.end() && fact->key != order.key) {
       ++fact;
@@ -90,6 +90,7 @@ struct hub<Plan, list<Policies...>> {
     if (order.whole) {
       append_integer(entry.value, *order.whole, order.flag);
     }
+    return entry;
   }
 
   /// The caller holds `observing`.
@@ -117,6 +118,7 @@ struct hub<Plan, list<Policies...>> {
   rate_limiter limiters[sizeof...(Policies)];
   std::atomic<std::uint64_t> actions_withheld{0};
   std::uint64_t unsampled_steps = 0;
+  std::uint64_t requests = 0;
   feature_group switched_off = feature_group::none;
   ledger books;
   states<policies, false> shared;

@@ -22,6 +22,12 @@ struct list {
   }
 };
 
+template <class Policies>
+inline constexpr bool any_sees_times = false;
+
+template <class... Policies>
+inline constexpr bool any_sees_times<list<Policies...>> = (sees_times<Policies> || ...);
+
 /// Says that a detector's findings get an action.
 template <class Detector, class Action>
 struct binding {};
@@ -35,6 +41,7 @@ struct plan {
   using bindings = Bindings;
 
   static constexpr bool enabled = Policies::size != 0;
+  static constexpr bool timed = any_sees_times<Policies>;
 };
 
 } // namespace tensorvigil::detail

@@ -83,7 +83,7 @@ using select = features<
         Flags, detail::selected<Flags, act::log_warning, act::log_tensor, act::visualize_tensor>>,
     detail::selected<Flags, collect::debug_info, collect::gradient_flow>>;
 
-/// Every detector and collector.
+/// Every detector, with `debug_info` and `gradient_flow`.
 using everything = select<debug_flags{}>;
 
 } // namespace preset

@@ -15,6 +15,22 @@ class scope : public front<scope<Backend, Plan>, Backend, Plan> {
 public:
   explicit scope(detail::stream<Plan>&& branch) : stream_(std::move(branch)) {}
 
+  scope(scope&& other) noexcept
+      : stream_(std::move(other.stream_)), open_(std::exchange(other.open_, false)) {}
+
+  scope& operator=(scope&& other) noexcept {
+    if (this != &other) {
+      close();
+      stream_ = std::move(other.stream_);
+      open_ = std::exchange(other.open_, false);
+    }
+    return *this;
+  }
+
+  ~scope() {
+    close();
+  }
+
 private:
   friend access;
 
@@ -22,7 +38,14 @@ private:
     return stream_;
   }
 
+  void close() {
+    if (open_) {
+      stream_.end();
+    }
+  }
+
   mutable detail::stream<Plan> stream_;
+  bool open_ = true;
 };
 
 template <class Backend, class Plan>

@@ -8,11 +8,12 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/concepts.hpp>
+#include <tensorvigil/core/gate.hpp>
 #include <tensorvigil/core/verdict.hpp>
-#include <tensorvigil/pipeline/gate.hpp>
 #include <tensorvigil/pipeline/hub.hpp>
 #include <tensorvigil/pipeline/notices.hpp>
 #include <tensorvigil/pipeline/responder.hpp>
@@ -32,6 +33,14 @@ struct movable_flag : std::atomic<bool> {
   }
 };
 
+inline bool is_contiguous(const view& data) noexcept {
+  return data.contiguous();
+}
+
+inline bool is_contiguous(const tensor_data& /*blocks*/) noexcept {
+  return true;
+}
+
 template <class Plan, class = typename Plan::policies>
 class stream;
 
@@ -48,12 +57,35 @@ class stream<Plan, list<Policies...>> {
   static constexpr bool computes = !includes(
       need::non_finite, needs<role::activation> | needs<role::gradient> | needs<role::parameter>);
 
+  template <class Handler>
+  static constexpr bool heard = (!lacks<state_of<Policies>, Handler> || ...);
+
+  template <class Policy>
+  static constexpr detector_identity identity = {policies::template index_of<Policy>(),
+                                                 responder<Plan>::template can_stop<Policy>,
+                                                 name_of_policy<Policy>};
+
 public:
   stream(hub<Plan>& owner, run_state run)
       : hub_(&owner), run_(std::move(run)), own_(owner.pristine),
         burst_offset_(run_.scope ? burst_offset(*run_.scope) : 0) {
     run_.statistics_only = owner.actions.bounds.statistics_only;
     begin_step(0);
+    if constexpr (heard<on_begin_handler>) {
+      if (!run_.scope) {
+        begin();
+      }
+    }
+  }
+
+  /// Called once, by the owner, unless the stream was moved from.
+  void end() {
+    if constexpr (heard<on_end_handler>) {
+      held_lock lock(hub_->observing);
+      const auto findings = run_.scope ? std::vector<finding>() : hub_->books.findings.kept();
+      publish<on_end_handler>(end_event{run_, findings});
+      pass_on_notices(std::move(lock));
+    }
   }
 
   template <role Role, class Data>
@@ -76,6 +108,7 @@ public:
       (kind == scalar_kind::loss_scale ? run_.loss_scale : run_.learning_rate) = value;
     }
     const site where = hub_->books.sites.visit(name, role::scalar, previous_);
+    expected = is_finite(value) ? expected : expected | declared_at(name);
     publish<on_scalar_handler>(scalar_event{where, run_, kind, value, expected});
     return raised_.empty() && where.tracked() ? quiet()
                                               : conclude(std::move(lock), &where, nullptr);
@@ -84,7 +117,11 @@ public:
   TENSORVIGIL_NOINLINE verdict control(const command& order) {
     held_lock lock(hub_->observing);
     obey(order);
-    return raised_.empty() ? quiet() : conclude(std::move(lock), nullptr, nullptr);
+    if (!raised_.empty()) {
+      return conclude(std::move(lock), nullptr, nullptr);
+    }
+    pass_on_notices(std::move(lock));
+    return quiet();
   }
 
   template <class Policy>
@@ -99,7 +136,12 @@ public:
   /// A request's stream. It starts at step 0, in this one's phase and with its loss scale.
   [[nodiscard]] stream branch(std::string id) const {
     const held lock(hub_->observing);
-    return {*hub_, {std::move(id), 0, run_.phase, run_.learning_rate, run_.loss_scale}};
+    return {*hub_,
+            {.scope = std::move(id),
+             .phase = run_.phase,
+             .learning_rate = run_.learning_rate,
+             .loss_scale = run_.loss_scale,
+             .request = ++hub_->requests}};
   }
 
   [[nodiscard]] run_snapshot snapshot() const {
@@ -108,6 +150,8 @@ public:
   }
 
 private:
+  friend struct playback;
+
   [[nodiscard]] bool stopped() const noexcept {
     return stop_.load(std::memory_order_relaxed);
   }
@@ -134,14 +178,66 @@ private:
       refuse_channels(name, Role, *hint.channel_axis, data.layout().shape);
     }
     held_lock lock(hub_->observing);
-    return observe<Role>(lock, name, data, hint, record.get());
+    hints all = hint;
+    if (record.get().non_finite.total() != 0) [[unlikely]] {
+      all.expected = all.expected | declared_at(name);
+    }
+    return observe<Role>(lock, name, data, all, record.get());
+  }
+
+  /// What the detectors' settings expect at a site.
+  [[nodiscard]] expect declared_at(std::string_view name) noexcept {
+    return (expect::nothing | ... | declared_by<Policies>(name));
+  }
+
+  template <class Policy>
+  [[nodiscard]] expect declared_by([[maybe_unused]] std::string_view name) noexcept {
+    if constexpr (declares_expected<Policy>) {
+      return get<Policy>().expected_at(name);
+    } else {
+      return expect::nothing;
+    }
+  }
+
+  TENSORVIGIL_COLD void begin() {
+    std::string_view detectors[sizeof...(Policies)];
+    std::size_t count = 0;
+    ((declared_as<Policies, policy_kind::detector> && hub_->template is_on<Policies>() &&
+              !name_of_policy<Policies>.empty()
+          ? void(detectors[count++] = name_of_policy<Policies>)
+          : void()),
+     ...);
+    held_lock lock(hub_->observing);
+    publish<on_begin_handler>(begin_event{run_, {detectors, count}});
+    pass_on_notices(std::move(lock));
+  }
+
+  /// Lets the lock go, and logs what the collectors have to say.
+  TENSORVIGIL_INLINE void pass_on_notices([[maybe_unused]] held_lock lock) {
+    if constexpr ((gives_notice<Policies> || ...)) {
+      std::string notice;
+      (take_notice<Policies>(notice), ...);
+      lock.release();
+      if (!notice.empty()) {
+        hub_->notify(severity::high, notice);
+      }
+    }
+  }
+
+  template <class Policy>
+  void take_notice([[maybe_unused]] std::string& all) {
+    if constexpr (gives_notice<Policy>) {
+      if (const std::string notice = get<Policy>().take_notice(); !notice.empty()) {
+        append(all, {all.empty() ? "" : "\n", notice});
+      }
+    }
   }
 
   template <role Role, class Data>
   TENSORVIGIL_INLINE verdict observe(held_lock& lock, std::string_view name, const Data& data,
                                      const hints& hint, const statistics& stats) {
     const site where = hub_->books.sites.visit(name, Role, previous_);
-    const tensor_event event{where, run_, data.layout(), hint, stats};
+    const tensor_event event{where, run_, data.layout(), hint, stats, is_contiguous(data)};
     publish<on_tensor_handler>(event);
     if constexpr ((watches<Policies> || ...)) {
       if (const std::uint64_t wanted = responder<Plan>::watchers(*hub_, event); wanted != 0) {
@@ -183,19 +279,31 @@ private:
       run_.clipped = order.flag;
       break;
     case command::verb::run_info:
-      hub_->set_fact(order);
+      tell(hub_->set_fact(order));
+      break;
+    case command::verb::op:
+      publish<on_op_handler>(op_event{run_, *order.op});
+      break;
+    case command::verb::edge:
+      publish<on_edge_handler>(edge_event{run_, *order.edge});
       break;
     case command::verb::status:
       break;
     }
   }
 
+  void tell(const run_fact& fact) {
+    publish<on_fact_handler>(fact_event{fact.key, fact.value});
+  }
+
   template <class Handler, class Event>
-  TENSORVIGIL_INLINE void publish(const Event& event) {
-    // Detectors divide and take logs, which must not set off a host's floating-point traps.
-    [[maybe_unused]] const std::conditional_t<computes, ieee_environment, std::false_type>
-        environment{};
-    ((hub_->template is_on<Policies>() ? show<Policies, Handler>(event) : void()), ...);
+  TENSORVIGIL_INLINE void publish([[maybe_unused]] const Event& event) {
+    if constexpr (heard<Handler>) {
+      // Detectors divide and take logs, which must not set off a host's floating-point traps.
+      [[maybe_unused]] const std::conditional_t<computes, ieee_environment, std::false_type>
+          environment{};
+      ((hub_->template is_on<Policies>() ? show<Policies, Handler>(event) : void()), ...);
+    }
   }
 
   template <class Policy, class Handler, class Event>
@@ -206,8 +314,7 @@ private:
       Handler::call(get<Policy>(), event);
     } else if constexpr (declared_as<Policy, policy_kind::detector> &&
                          handles<state, Handler, const Event, reporter>) {
-      reporter report(hub_->books, run_, raised_, policies::template index_of<Policy>(),
-                      responder<Plan>::template can_stop<Policy>);
+      reporter report(hub_->books, run_, raised_, identity<Policy>);
       Handler::call(get<Policy>(), event, report);
     }
   }
@@ -215,6 +322,7 @@ private:
   TENSORVIGIL_COLD verdict skip(std::string_view name, role which, view_error reason) {
     held_lock lock(hub_->observing);
     const site where = hub_->books.sites.visit(name, which, previous_);
+    publish<on_skip_handler>(skip_event{where, run_, reason});
     site_record& record = hub_->books.sites[where.id];
     ++record.skipped;
     if (std::exchange(record.skip_reason, reason) == view_error::none) {
@@ -245,7 +353,7 @@ private:
     const std::size_t tracked = sites.tracked().size();
     const bool first_untracked = where != nullptr && !where->tracked() &&
                                  sites.overflow().probes == sites.overflow().skipped + 1;
-    lock.release();
+    pass_on_notices(std::move(lock));
 
     if (first_untracked) {
       hub_->notify(severity::low, site_limit_notice(*where, tracked));
@@ -263,7 +371,8 @@ private:
     const run_state run = run_; // another thread may end the step once the lock is free
     const verdict outcome = conclude(std::move(lock), &event.site, &values);
     responder<Plan>::show_watchers(
-        *hub_, wanted, {event.site, run, event.layout, event.hints, event.stats}, values, stop_);
+        *hub_, wanted, {event.site, run, event.layout, event.hints, event.stats, event.contiguous},
+        values, stop_);
     return {stopped(), outcome.alarm};
   }
 

@@ -14,4 +14,8 @@ inline std::string to_json(const std::deque<gradient_frame>& frames) {
   return detail::reporting::json_writer::write(frames).dump(2) + '\n';
 }
 
+inline std::string to_json(const gradient_flow_summary& summary) {
+  return detail::reporting::json_writer::write(summary).dump(2) + '\n';
+}
+
 } // namespace tensorvigil::report

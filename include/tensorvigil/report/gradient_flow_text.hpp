@@ -78,9 +78,9 @@ inline std::string to_csv(const std::deque<gradient_frame>& frames) {
   for (const gradient_frame& frame : frames) {
     for (const layer_gradient_info& layer : frame.layers) {
       detail::append(out, {frame.step, ",", detail::reporting::csv_field(layer.name), ",",
-                           csv_number(layer.mean_abs_grad), ",", csv_number(layer.max_abs_grad),
-                           ",", csv_number(layer.grad_norm), layer.is_vanishing ? ",1" : ",0",
-                           layer.is_exploding ? ",1\n" : ",0\n"});
+                           layer.mean_abs_grad ? csv_number(*layer.mean_abs_grad) : "", ",",
+                           csv_number(layer.max_abs_grad), ",", csv_number(layer.grad_norm),
+                           layer.is_vanishing ? ",1" : ",0", layer.is_exploding ? ",1\n" : ",0\n"});
     }
   }
   return out;

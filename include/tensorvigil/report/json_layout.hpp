@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <tensorvigil/collect/flow/frame.hpp>
+#include <tensorvigil/collect/flow/summary.hpp>
 #include <tensorvigil/collect/info/records.hpp>
 
 // How records and enums are spelt in JSON. The reader and the writer share it, so they agree.
@@ -21,6 +22,13 @@ concept json_enum = requires { json_layout<T>::names; };
 template <class T>
 concept json_record = requires { requires json_layout<T>::is_record; };
 
+/// Patterns of a record's keys. Otherwise an unset member is null, and only such a one may be
+/// absent.
+template <class T>
+inline constexpr std::string_view omitted_when_unset = {};
+template <class T>
+inline constexpr std::string_view defaulted_when_absent = {};
+
 #define TENSORVIGIL_JSON_ENUM(type, ...)                                                           \
   template <>                                                                                      \
   struct json_layout<type> {                                                                       \
@@ -32,9 +40,9 @@ concept json_record = requires { requires json_layout<T>::is_record; };
   template <>                                                                                      \
   struct json_layout<type> {                                                                       \
     static constexpr bool is_record = true;                                                        \
-    static void each(auto& record, const auto& field) {                                            \
+    static void each(auto& record, const auto& visit) {                                            \
       auto& [__VA_ARGS__] = record;                                                                \
-      name_each(#__VA_ARGS__, field, __VA_ARGS__);                                                 \
+      name_each(#__VA_ARGS__, visit, __VA_ARGS__);                                                 \
     }                                                                                              \
   }
 
@@ -66,6 +74,10 @@ TENSORVIGIL_JSON_ENUM(info::performance_issue_type, "SlowLayer", "MemoryIneffici
 TENSORVIGIL_JSON_RECORD(layer_gradient_info, name, mean_abs_grad, max_abs_grad, grad_norm,
                         flow_intensity, finite_count, non_finite_count, is_vanishing, is_exploding);
 TENSORVIGIL_JSON_RECORD(gradient_frame, step, skipped, layers, phase);
+TENSORVIGIL_JSON_ENUM(gradient_health, "Healthy", "MinorIssues", "ProblemsDetected", "Critical");
+TENSORVIGIL_JSON_RECORD(gradient_flow_summary, total_steps, layers_with_vanishing_grads,
+                        layers_with_exploding_grads, overall_health, recommendations, flagged_steps,
+                        scaler_overflows, untracked_probes);
 
 TENSORVIGIL_JSON_RECORD(info::time, secs_since_epoch, nanos_since_epoch);
 TENSORVIGIL_JSON_RECORD(info::value_distribution, histogram, bin_edges, percentiles, kurtosis,
@@ -103,8 +115,5 @@ TENSORVIGIL_JSON_RECORD(info::omissions, untracked_probes, unsampled_steps, snap
                         gradient_steps, anomalies, values);
 TENSORVIGIL_JSON_RECORD(info::debug_info, tensor_snapshots, gradient_info, activation_patterns,
                         anomalies, performance_issues, health_metrics, left_out);
-
-#undef TENSORVIGIL_JSON_ENUM
-#undef TENSORVIGIL_JSON_RECORD
 
 } // namespace tensorvigil::detail::reporting

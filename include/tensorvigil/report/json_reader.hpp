@@ -16,6 +16,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <tensorvigil/core/pattern.hpp>
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/escape.hpp>
 #include <tensorvigil/report/file.hpp>
@@ -124,7 +125,7 @@ public:
       const std::string part = text({path_.empty() ? "" : ".", key});
       if (const auto found = node.find(key); found != node.end()) {
         read_at(part, *found, member);
-      } else if (!requires { member.has_value(); }) {
+      } else if (!requires { member.has_value(); } && !matches(defaulted_when_absent<T>, key)) {
         fail(path_ + part, "is missing.");
       }
     });

@@ -10,6 +10,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <tensorvigil/core/pattern.hpp>
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/escape.hpp>
 #include <tensorvigil/report/json_layout.hpp>
@@ -80,8 +81,11 @@ struct json_writer {
 
   template <json_record T>
   static void add_fields(tree& object, const T& record) {
-    json_layout<T>::each(
-        record, [&](std::string_view key, const auto& member) { add(object, key, write(member)); });
+    json_layout<T>::each(record, [&](std::string_view key, const auto& member) {
+      if (tree value = write(member); !value.is_null() || !matches(omitted_when_unset<T>, key)) {
+        add(object, key, std::move(value));
+      }
+    });
   }
 
   /// Appends, since an ordered object's own insertion searches all of its keys.

@@ -15,7 +15,7 @@ namespace tensorvigil {
 /// One layer's gradients in one step, without the loss scale. The figures cover the finite values.
 struct layer_gradient_info {
   std::string name = {};
-  double mean_abs_grad = 0;
+  std::optional<double> mean_abs_grad = 0; ///< empty if a replayed run did not measure it
   double max_abs_grad = 0;
   double grad_norm = 0;      ///< L2
   double flow_intensity = 0; ///< `grad_norm` over the frame's largest; 0 if that is 0
@@ -44,7 +44,7 @@ inline std::optional<double> keepable(const tensor_event& event,
 
 /// What one gradient adds to its layer.
 struct gradient_size {
-  double mean_abs = 0;
+  std::optional<double> mean_abs = 0;
   double max_abs = 0;
   double norm = 0;
   std::uint64_t finite = 0; ///< 0 if the magnitudes may not be kept
@@ -53,7 +53,8 @@ struct gradient_size {
   static gradient_size of(const tensor_event& event) noexcept {
     const statistics& stats = event.stats;
     const std::optional<double> length = keepable(event, stats.l2_norm());
-    return {keepable(event, stats.mean_abs()).value_or(0),
+    const std::optional<double> mean = keepable(event, stats.mean_abs()).value_or(0);
+    return {stats.has(need::l1_norm) ? mean : std::nullopt,
             keepable(event, stats.abs_max()).value_or(0), length.value_or(0),
             length ? stats.finite_count() : 0, stats.non_finite.total()};
   }
@@ -63,7 +64,11 @@ struct gradient_size {
     layer.non_finite_count += non_finite;
     if (finite != 0) {
       const double weight = static_cast<double>(finite) / static_cast<double>(layer.finite_count);
-      layer.mean_abs_grad = std::lerp(layer.mean_abs_grad, mean_abs, weight);
+      if (layer.mean_abs_grad && mean_abs) {
+        layer.mean_abs_grad = std::lerp(*layer.mean_abs_grad, *mean_abs, weight);
+      } else {
+        layer.mean_abs_grad.reset();
+      }
       layer.max_abs_grad = std::max(layer.max_abs_grad, max_abs);
       layer.grad_norm = std::hypot(layer.grad_norm, norm);
     }

@@ -48,7 +48,9 @@ public:
       const bool vanishing = order[place.second].has_weights &&
                              ((faint && !past.waking()) || past.collapsed_for >= patience);
       layer.is_exploding = exploding_limit_ ? layer.max_abs_grad > *exploding_limit_ : burst;
-      layer.is_vanishing = vanishing_limit_ ? layer.mean_abs_grad < *vanishing_limit_ : vanishing;
+      layer.is_vanishing = vanishing_limit_ && layer.mean_abs_grad
+                               ? *layer.mean_abs_grad < *vanishing_limit_
+                               : vanishing;
     }
   }
 

@@ -58,7 +58,6 @@ public:
 private:
   /// With fewer, a healthy ReLU unit may be silent by chance.
   static constexpr std::uint64_t min_values = 32;
-  static constexpr double saturated_slope = 0.05;
 
   void describe(const tensor_event& event, const tensor_record& record) noexcept {
     const statistics& stats = event.stats;
@@ -104,7 +103,7 @@ private:
       const bool idle = kind_ == activation_kind::relu
                             ? counts.low == values
                             : relative_slope(kind_, stats.channel_moments[unit],
-                                             static_cast<double>(values)) < saturated_slope;
+                                             static_cast<double>(values)) < flat_slope;
       if (!idle || counts.non_finite != 0) {
         last_live_[unit] = steps_;
       }

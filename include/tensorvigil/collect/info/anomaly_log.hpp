@@ -79,7 +79,7 @@ public:
                        .location = found.site,
                        .description =
                            text({name_of(found.role), " ", quoted{found.site}, " ", found.message}),
-                       .timestamp = wall_time(),
+                       .timestamp = wall_time(found.recorded_at),
                        .context = {related_to(found, sites), std::nullopt,
                                    states[static_cast<int>(found.phase)], environment},
                        .step = found.step,

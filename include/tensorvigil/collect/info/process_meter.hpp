@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <tensorvigil/collect/info/records.hpp>
+#include <tensorvigil/core/clock.hpp>
 
 namespace tensorvigil::detail::collecting {
 
@@ -19,7 +20,7 @@ public:
 #ifdef _WIN32
     return std::nullopt; // its std::clock gives wall time
 #else
-    const double elapsed = steady_seconds() - wall_start_;
+    const double elapsed = 1e-9 * static_cast<double>(steady_clock() - wall_start_);
     const std::clock_t now = std::clock();
     if (cpu_start_ < 0 || now < cpu_start_ || elapsed <= 0) {
       return std::nullopt;
@@ -46,16 +47,7 @@ public:
   }
 
 private:
-  /// <chrono> would cost every user of the umbrella compile time.
-  static double steady_seconds() noexcept {
-    std::timespec now{};
-#ifndef _WIN32
-    clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
-    return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-  }
-
-  double wall_start_ = steady_seconds();
+  std::uint64_t wall_start_ = steady_clock();
   std::clock_t cpu_start_ = std::clock();
 };
 

@@ -37,7 +37,7 @@ struct tensor_statistics {
   figure max = {};
   std::uint64_t nan_count = 0;
   std::uint64_t inf_count = 0;
-  std::uint64_t zero_count = 0;
+  std::optional<std::uint64_t> zero_count = {};
   figure sparsity = {};
   value_distribution distribution = {}; ///< its lists are empty if the step was not sampled
   figure gradient_norm = {};
@@ -71,7 +71,7 @@ struct gradient_statistics {
   figure std = {};
   figure max = {};
   figure min = {};
-  std::uint64_t zero_count = 0;
+  std::optional<std::uint64_t> zero_count = {};
   figure sparsity = {};
 };
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <ctime>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,14 +10,15 @@
 #include <tensorvigil/collect/flow/frame.hpp>
 #include <tensorvigil/collect/info/binning.hpp>
 #include <tensorvigil/collect/info/records.hpp>
+#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/event.hpp>
 
 namespace tensorvigil::detail::collecting {
 
-inline info::time wall_time() noexcept {
-  std::timespec now{};
-  std::timespec_get(&now, TIME_UTC);
-  return {static_cast<std::uint64_t>(now.tv_sec), static_cast<std::uint64_t>(now.tv_nsec)};
+/// Now, unless this is a replay.
+inline info::time wall_time(std::optional<std::uint64_t> recorded_at) noexcept {
+  const std::uint64_t time = recorded_at ? *recorded_at : wall_clock();
+  return {time / 1'000'000'000U, time % 1'000'000'000U};
 }
 
 inline info::figure ratio(std::uint64_t part, std::uint64_t whole) noexcept {
@@ -32,10 +32,13 @@ inline info::figure keepable_shape(const tensor_event& event, info::figure value
 
 inline info::gradient_statistics figures_of(const tensor_event& event) noexcept {
   const statistics& stats = event.stats;
-  return {keepable(event, stats.l2_norm()), keepable(event, stats.mean()),
-          keepable(event, stats.stddev()),  keepable(event, stats.max()),
-          keepable(event, stats.min()),     stats.zeros,
-          ratio(stats.zeros, stats.count)};
+  return {keepable(event, stats.l2_norm()),
+          keepable(event, stats.mean()),
+          keepable(event, stats.stddev()),
+          keepable(event, stats.max()),
+          keepable(event, stats.min()),
+          stats.zero_count(),
+          stats.has(need::zeros) ? ratio(stats.zeros, stats.count) : info::figure{}};
 }
 
 /// One probe, in a fixed size.
@@ -61,7 +64,7 @@ struct tensor_record {
 
   static tensor_record of(const tensor_event& event) noexcept {
     const statistics& stats = event.stats;
-    tensor_record record{wall_time(),
+    tensor_record record{wall_time(event.run.recorded_at),
                          event.run.step,
                          event.layout,
                          stats.count,

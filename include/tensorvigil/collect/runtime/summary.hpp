@@ -3,21 +3,32 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include <tensorvigil/io/candle_graph/records.hpp>
 
 // The results of a runtime audit, with the field names of candle-graph 0.3.
 namespace tensorvigil::runtime {
 
 enum class execution_phase : std::uint8_t { train, infer };
-enum class gradient_state : std::uint8_t { present, missing, zero, non_finite };
 enum class conflict_kind : std::uint8_t { dtype, device, shape, layout, requires_grad };
 enum class identity_field : std::uint8_t { analysis_id, build_id };
+
+constexpr std::string_view name_of(conflict_kind kind) noexcept {
+  constexpr const char* names[] = {"dtype", "device", "shape", "layout", "requires_grad"};
+  return names[static_cast<int>(kind)];
+}
+
+constexpr std::string_view name_of(identity_field field) noexcept {
+  return field == identity_field::analysis_id ? "analysis_id" : "build_id";
+}
 
 struct timing {
   std::uint64_t samples = 0;
   std::uint64_t avg_ns = 0;
-  std::uint64_t min_ns = 0;
-  std::uint64_t max_ns = 0;
+  std::optional<std::uint64_t> min_ns = {}; ///< empty only if read from candle-graph 0.2
+  std::optional<std::uint64_t> max_ns = {};
 
   friend bool operator==(const timing&, const timing&) = default;
 };

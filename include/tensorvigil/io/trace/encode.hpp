@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <tensorvigil/core/event.hpp>
+#include <tensorvigil/io/json_builder.hpp>
+#include <tensorvigil/io/trace/encode_statistics.hpp>
+#include <tensorvigil/io/trace/format.hpp>
+
+// The keys of each kind of line, but for its `kind` and `time`.
+namespace tensorvigil::detail::tracing {
+
+inline void encode(json_builder& json, const trace_header& header) {
+  json.field("schema", trace_schema).field("run", header.run).field("segment", header.segment);
+  json.field("began", header.began).field("sampling_rate", header.sampling_rate);
+  json.field("statistics_only", header.statistics_only).list("detectors", header.detectors);
+}
+
+inline void encode_context(json_builder& json, const run_state& run) {
+  json.unless<std::uint64_t>("request", run.request, 0).given("scope", run.scope);
+  json.given("learning_rate", run.learning_rate).given("loss_scale", run.loss_scale);
+}
+
+/// `whole` is false in a step whose tensors the trace leaves out.
+inline void encode_position(json_builder& json, const run_state& run, bool whole) {
+  json.field("step", run.step).unless<std::uint64_t>("request", run.request, 0);
+  json.unless("phase", name_of(run.phase), name_of(phase::training));
+  json.unless("clipped", run.clipped, false).unless("sampled", run.sampled && whole, true);
+}
+
+inline void encode(json_builder& json, expect expected) {
+  if (expected == expect::nothing) {
+    return;
+  }
+  json.key("expected").open('[');
+  for (const non_finite_kind& kind : non_finite_kinds) {
+    if (includes(expected, kind.flag)) {
+      json.value(kind.key);
+    }
+  }
+  json.close(']');
+}
+
+inline void encode(json_builder& json, axis_set varying) {
+  if (varying.empty()) {
+    return;
+  }
+  json.key("varying_axes").open('[');
+  for (int axis = axis_set::lowest; axis <= axis_set::highest; ++axis) {
+    if (varying.lists(axis)) {
+      json.value(axis);
+    }
+  }
+  json.close(']');
+}
+
+inline void encode(json_builder& json, const tensor_event& event) {
+  json.field("site", event.site.name).field("role", name_of(event.site.role));
+  json.field("dtype", name_of(event.layout.type)).list("shape", event.layout.shape);
+  json.unless("contiguous", event.contiguous, true);
+
+  const hints& hint = event.hints;
+  json.given("channel_axis", hint.channel_axis);
+  json.unless("activation", name_of(hint.kind), name_of(activation_kind::unknown));
+  json.unless("unscaled", hint.unscaled, false).given("trainable", hint.trainable);
+  encode(json, hint.varying_axes);
+  encode(json, hint.expected);
+  encode(json, event.stats, event.run.statistics_only);
+}
+
+inline void encode(json_builder& json, const scalar_event& event) {
+  json.field("site", event.site.name).field("is", name_of(event.kind)).field("value", event.value);
+  encode(json, event.expected);
+}
+
+inline void encode(json_builder& json, const op_event& event) {
+  json.field("name", event.op.name).field("type", event.op.type).list("inputs", event.op.inputs);
+  json.given("nanoseconds", event.op.nanoseconds);
+}
+
+inline void encode(json_builder& json, const edge_event& event) {
+  json.field("from", event.edge.from).field("to", event.edge.to);
+  json.field("nanoseconds", event.edge.nanoseconds);
+}
+
+inline void encode(json_builder& json, const skip_event& event) {
+  json.field("site", event.site.name).field("role", name_of(event.site.role));
+  json.field("reason", name_of(event.reason));
+}
+
+inline void encode(json_builder& json, const step_event& event) {
+  json.unless("skipped", event.skipped, false);
+}
+
+inline void encode(json_builder& /*json*/, const resume_event& /*event*/) noexcept {}
+inline void encode(json_builder& /*json*/, const end_event& /*event*/) noexcept {}
+
+inline void encode(json_builder& json, const finding& found) {
+  json.field("step", found.step).unless("phase", name_of(found.phase), name_of(phase::training));
+  json.field("id", found.id).unless<std::string_view>("detector", found.detector, "");
+  json.field("type", found.kind).field("severity", name_of(found.severity));
+  json.field("site", found.site).field("role", name_of(found.role));
+  if (found.index) {
+    json.list("index", *found.index);
+  }
+  json.field("message", found.message).field("advice", found.advice).key("evidence").open('{');
+  for (const measurement& each : found.evidence) {
+    json.field(each.name, each.value);
+  }
+  json.close('}').given("scope", found.scope).field("echoes", found.echoes);
+  json.field("last_step", found.last_step).list("echo_sites", found.echo_sites);
+}
+
+} // namespace tensorvigil::detail::tracing

@@ -1,0 +1,385 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <tensorvigil/io/json_cursor.hpp>
+#include <tensorvigil/io/line_reader.hpp>
+#include <tensorvigil/io/trace/decode.hpp>
+#include <tensorvigil/io/trace/decode_statistics.hpp>
+#include <tensorvigil/io/trace/listener.hpp>
+
+namespace tensorvigil::detail::tracing {
+
+/// Turns the lines of a trace's segments into events. A line that is at fault gives none.
+class parser {
+public:
+  static constexpr std::size_t max_open_requests = 65'536;
+
+  explicit parser(trace_listener& listener) noexcept : listener_(listener) {}
+
+  /// `source` has just given `line`.
+  std::optional<json_cursor::fault> read(std::string_view line, const line_reader& source) {
+    source_ = &source;
+    at_ = {};
+    json_cursor json(line);
+    const std::optional<std::string> kind = peek_text(line, "kind");
+    if (!kind) {
+      json.object([&](std::string_view /*key*/) { json.skip(); });
+      json.refuse({"the line has no \"kind\"."});
+    } else if (*kind == "header") {
+      read_header(json, peek_text(line, "schema"));
+    } else if (!header_ || source.lines_given() == 1) {
+      json.refuse({"a trace begins with a header line, and this one does not."});
+    } else {
+      read_body(*kind, json);
+    }
+    return json.failed();
+  }
+
+  /// Ends the requests that the trace leaves open.
+  void finish() {
+    for (auto open = runs_.upper_bound(0); open != runs_.end(); open = runs_.erase(open)) {
+      listener_.on_end({open->second, {}});
+    }
+  }
+
+  /// Whether the latest run has come to its end.
+  [[nodiscard]] bool ended() const noexcept {
+    return ended_;
+  }
+
+private:
+  void read_body(std::string_view kind, json_cursor& json) {
+    if (kind == "tensor") {
+      read_tensor(json);
+    } else if (kind == "scalar") {
+      read_scalar(json);
+    } else if (kind == "op") {
+      read_op(json);
+    } else if (kind == "edge") {
+      read_edge(json);
+    } else if (kind == "step" || kind == "resume" || kind == "end") {
+      read_mark(kind, json);
+    } else if (kind == "context") {
+      read_context(json);
+    } else if (kind == "skip") {
+      read_skip(json);
+    } else if (kind == "fact") {
+      read_fact(json);
+    } else if (kind == "finding") {
+      read_finding(json);
+    } else if (kind == "lost") {
+      read_lost(json);
+    } else {
+      json.skip();
+      if (!json.failed() && !std::exchange(met_unknown_, true)) {
+        listener_.on_warning(
+            source_->at_line(text({"lines of unknown kinds, such as ", quoted{kind.substr(0, 40)},
+                                   ", are passed over."})));
+      }
+    }
+  }
+
+  /// Reads a line's object. `own(key)` says whether it read the value. True if all is well.
+  template <std::size_t Count>
+  bool members(json_cursor& json, const std::string_view (&required)[Count], const auto& own) {
+    unsigned seen = 0;
+    json.object([&](std::string_view key) {
+      seen |= 1U << (std::ranges::find(required, key) - required);
+      if (!own(key) && !decode(key, json, at_)) {
+        json.skip();
+      }
+    });
+    json.finish();
+    for (std::size_t i = 0; i < Count; ++i) {
+      if ((seen >> i & 1U) == 0) {
+        json.refuse({quoted{required[i]}, " is missing."});
+      }
+    }
+    return !json.failed();
+  }
+
+  /// The state of the line's run or request, as of this line. Null if it was never introduced.
+  run_state* advance(json_cursor& json) {
+    if (at_.request != 0 && !runs_.contains(at_.request)) {
+      json.refuse({"request ", at_.request, " has no context line before this."});
+      return nullptr;
+    }
+    time_ = at_.time.value_or(time_);
+    run_state& run = runs_[at_.request];
+    run.step = at_.step;
+    run.phase = at_.phase;
+    run.clipped = at_.clipped;
+    run.sampled = at_.sampled;
+    run.statistics_only = header_->statistics_only;
+    run.recorded_at = header_->began * 1000 + time_;
+    return &run;
+  }
+
+  /// `members`, and then `advance`.
+  template <std::size_t Count>
+  run_state* event(json_cursor& json, const std::string_view (&required)[Count], const auto& own) {
+    return members(json, required, own) ? advance(json) : nullptr;
+  }
+
+  bool read_site(std::string_view key, json_cursor& json, site& where, role last) {
+    if (key == "site") {
+      where.name = json.text(text_);
+    } else if (key == "role") {
+      where.role = json.choice(last);
+    }
+    return key == "site" || key == "role";
+  }
+
+  void read_tensor(json_cursor& json) {
+    site where;
+    tensor_layout layout;
+    hints hint;
+    bool contiguous = true;
+    statistics_.clear();
+    const auto own = [&](std::string_view key) {
+      if (key == "dtype") {
+        layout.type = json.choice(dtype::boolean);
+      } else if (key == "shape") {
+        layout.shape = decode_axes(json);
+      } else if (key == "contiguous") {
+        contiguous = json.boolean();
+      } else {
+        return read_site(key, json, where, role::parameter) || statistics_.read(key, json) ||
+               decode(key, json, hint);
+      }
+      return true;
+    };
+    const run_state* const run = event(json, {"step", "site", "role", "dtype", "shape"}, own);
+    const view outline(&layout, layout.type, layout.shape);
+    if (!outline.valid()) {
+      json.refuse({"the shape is impossible: ", describe(outline.error()), "."});
+    }
+    const statistics& stats = statistics_.finish(outline.size(), json);
+    if (run != nullptr && !json.failed()) {
+      listener_.on_tensor({where, *run, layout, hint, stats, contiguous});
+    }
+  }
+
+  void read_scalar(json_cursor& json) {
+    site where;
+    scalar_kind kind = scalar_kind::custom;
+    double value = 0;
+    expect expected = expect::nothing;
+    run_state* const run = event(json, {"step", "site", "is", "value"}, [&](std::string_view key) {
+      if (key == "is") {
+        kind = json.choice(scalar_kind::step_time);
+      } else if (key == "value") {
+        value = json.number();
+      } else if (key == "expected") {
+        expected = decode_expected(json);
+      } else {
+        return read_site(key, json, where, role::scalar);
+      }
+      return true;
+    });
+    if (run == nullptr) {
+      return;
+    }
+    if (kind == scalar_kind::learning_rate || kind == scalar_kind::loss_scale) {
+      (kind == scalar_kind::loss_scale ? run->loss_scale : run->learning_rate) = value;
+    }
+    listener_.on_scalar({{where.name, role::scalar}, *run, kind, value, expected});
+  }
+
+  void read_op(json_cursor& json) {
+    op_info op;
+    inputs_.clear();
+    const run_state* const run = event(json, {"step", "name", "type"}, [&](std::string_view key) {
+      if (key == "name") {
+        op.name = json.text(text_);
+      } else if (key == "type") {
+        op.type = json.text(more_text_);
+      } else if (key == "inputs") {
+        json.array([&] { inputs_.push_back(json.text()); });
+      } else if (key == "nanoseconds") {
+        op.nanoseconds = json.whole();
+      } else {
+        return false;
+      }
+      return true;
+    });
+    if (run != nullptr) {
+      input_views_.assign(inputs_.begin(), inputs_.end());
+      op.inputs = input_views_;
+      listener_.on_op({*run, op});
+    }
+  }
+
+  void read_edge(json_cursor& json) {
+    edge_info edge;
+    const auto own = [&](std::string_view key) {
+      if (key == "from") {
+        edge.from = json.text(text_);
+      } else if (key == "to") {
+        edge.to = json.text(more_text_);
+      } else if (key == "nanoseconds") {
+        edge.nanoseconds = json.whole();
+      } else {
+        return false;
+      }
+      return true;
+    };
+    if (const run_state* const run = event(json, {"step", "from", "to", "nanoseconds"}, own)) {
+      listener_.on_edge({*run, edge});
+    }
+  }
+
+  void read_skip(json_cursor& json) {
+    site where;
+    view_error reason = view_error::none;
+    const auto own = [&](std::string_view key) {
+      reason = key == "reason" ? json.choice(last_view_error) : reason;
+      return key == "reason" || read_site(key, json, where, role::parameter);
+    };
+    if (const run_state* const run = event(json, {"step", "site", "role", "reason"}, own)) {
+      listener_.on_skip({where, *run, reason});
+    }
+  }
+
+  void read_mark(std::string_view kind, json_cursor& json) {
+    bool skipped = false;
+    const run_state* const run = event(json, {"step"}, [&](std::string_view key) {
+      skipped = key == "skipped" ? json.boolean() : skipped;
+      return key == "skipped";
+    });
+    if (run == nullptr) {
+      return;
+    }
+    if (kind == "step") {
+      listener_.on_step({*run, skipped});
+    } else if (kind == "resume") {
+      listener_.on_resume({*run});
+    } else if (at_.request == 0) {
+      finish();
+      ended_ = true;
+      listener_.on_end({*run, {}});
+    } else {
+      listener_.on_end({*run, {}});
+      runs_.erase(at_.request);
+    }
+  }
+
+  void read_context(json_cursor& json) {
+    run_state run;
+    const bool sound = members(json, {"kind"}, [&](std::string_view key) {
+      if (key == "scope") {
+        run.scope = json.text();
+      } else if (key == "learning_rate" || key == "loss_scale") {
+        (key == "loss_scale" ? run.loss_scale : run.learning_rate) = json.number();
+      } else {
+        return false;
+      }
+      return true;
+    });
+    if (run.scope.has_value() != (at_.request != 0)) {
+      json.refuse({"a context has both a request and a scope, or neither."});
+    } else if (runs_.size() > max_open_requests) {
+      json.refuse({"more than ", max_open_requests, " requests are open at once."});
+    } else if (sound) {
+      run.request = at_.request;
+      runs_[at_.request] = std::move(run);
+    }
+  }
+
+  void read_fact(json_cursor& json) {
+    fact_event fact;
+    const auto own = [&](std::string_view key) {
+      if (key == "key") {
+        fact.key = json.text(text_);
+      } else if (key == "value") {
+        fact.value = json.text(more_text_);
+      }
+      return key == "key" || key == "value";
+    };
+    if (members(json, {"key", "value"}, own)) {
+      listener_.on_fact(fact);
+    }
+  }
+
+  void read_finding(json_cursor& json) {
+    finding found;
+    if (members(json, {"id", "step", "type", "severity", "site", "role", "message"},
+                [&](std::string_view key) { return decode(key, json, found); })) {
+      found.step = at_.step;
+      found.last_step = std::max(found.last_step, found.step);
+      found.phase = at_.phase;
+      found.recorded_at = header_->began * 1000 + at_.time.value_or(time_);
+      listener_.on_finding(found);
+    }
+  }
+
+  void read_lost(json_cursor& json) {
+    std::uint64_t lines = 0;
+    const auto own = [&](std::string_view key) {
+      lines = key == "lines" ? json.whole() : lines;
+      return key == "lines";
+    };
+    if (members(json, {"lines"}, own) && lines > lost_) {
+      gap(text({lines - lost_, " lines before this one could not be written."}));
+      lost_ = lines;
+    }
+  }
+
+  void read_header(json_cursor& json, const std::optional<std::string>& schema) {
+    trace_header next;
+    if (const std::string problem = schema_problem(schema); schema && !problem.empty()) {
+      json.refuse({problem});
+    }
+    if (!members(json, {"schema", "run", "segment", "began"},
+                 [&](std::string_view key) { return decode(key, json, next); })) {
+      return;
+    }
+    const bool same_run = header_ && header_->run == next.run && header_->segment < next.segment;
+    const std::uint64_t due = same_run ? header_->segment + 1 : 1;
+    if (!same_run) {
+      finish();
+      runs_.clear();
+      time_ = lost_ = 0;
+      ended_ = false;
+      listener_.on_run(next);
+    }
+    if (next.segment > due) {
+      gap(text({next.segment - due, next.segment - due == 1 ? " segment" : " segments",
+                " before this one had been rotated away, or not given."}));
+    }
+    header_ = std::move(next);
+  }
+
+  void gap(std::string what) {
+    finish();
+    listener_.on_gap(source_->at_line(std::move(what)));
+  }
+
+  trace_listener& listener_;
+  const line_reader* source_ = nullptr;
+  std::optional<trace_header> header_;
+  std::map<std::uint64_t, run_state> runs_; // by request
+  std::uint64_t time_ = 0;
+  std::uint64_t lost_ = 0;
+  bool ended_ = false;
+  bool met_unknown_ = false;
+
+  // Of the current line.
+  position at_;
+  statistics_decoder statistics_;
+  std::string text_;
+  std::string more_text_;
+  std::vector<std::string> inputs_;
+  std::vector<std::string_view> input_views_;
+};
+
+} // namespace tensorvigil::detail::tracing

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <tuple>
+#include <vector>
+
+#include <tensorvigil/io/json_cursor.hpp>
+#include <tensorvigil/io/line_reader.hpp>
+#include <tensorvigil/io/trace/decode.hpp>
+#include <tensorvigil/io/trace/format.hpp>
+
+namespace tensorvigil {
+
+/// One file of a trace.
+struct trace_segment {
+  std::string path;
+  /// Empty if the file does not begin with one, or cannot be looked into without using it up.
+  std::optional<trace_header> header;
+};
+
+namespace detail::tracing {
+
+inline std::optional<trace_header> peek_header(const std::string& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) {
+    return std::nullopt;
+  }
+  line_reader lines(path);
+  const std::string_view first = lines.next().value_or("");
+  trace_header header;
+  json_cursor json(first);
+  json.object([&](std::string_view key) {
+    if (!decode(key, json, header)) {
+      json.skip();
+    }
+  });
+  return !json.failed() && peek_text(first, "kind") == "header" ? std::optional(header)
+                                                                : std::nullopt;
+}
+
+/// `path`, and the files beside it that a restart or a rotation made. The empty ones are left out,
+/// and so is a missing `path`, unless there is nothing else.
+inline std::vector<std::string> family_of(const std::string& path) {
+  namespace fs = std::filesystem;
+  const fs::path folder = fs::path(path).parent_path();
+  const auto [before, after] = segment_affixes(fs::path(path).filename().string());
+  std::vector<std::string> family;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    const std::size_t digits_end =
+        std::min(name.find_first_not_of("0123456789", before.size()), name.size());
+    if (name.starts_with(before) && digits_end > before.size() &&
+        name.substr(digits_end) == after && entry->is_regular_file(error) &&
+        entry->file_size(error) != 0) {
+      family.push_back((folder / name).string());
+    }
+  }
+  if (family.empty() || (fs::exists(path, error) && !fs::is_empty(path, error))) {
+    family.push_back(path);
+  }
+  return family;
+}
+
+} // namespace detail::tracing
+
+/// The files of some traces, each once: run by run as they began, and then by segment. Any without
+/// a header come last, as they were given.
+inline std::vector<trace_segment> trace_segments(const std::vector<std::string>& paths) {
+  std::vector<trace_segment> segments;
+  for (const std::string& given : paths) {
+    for (const std::string& path : detail::tracing::family_of(given)) {
+      segments.push_back({path, detail::tracing::peek_header(path)});
+    }
+  }
+  const auto order = [](const trace_segment& segment) {
+    static const trace_header none;
+    const trace_header& header = segment.header ? *segment.header : none;
+    return std::tuple(!segment.header, header.began, std::string_view(header.run), header.segment);
+  };
+  std::ranges::stable_sort(segments, {}, order);
+  const auto repeats = std::ranges::unique(segments, [&](const auto& a, const auto& b) {
+    return a.header ? order(a) == order(b) : a.path == b.path;
+  });
+  segments.erase(repeats.begin(), repeats.end());
+  return segments;
+}
+
+} // namespace tensorvigil

@@ -1,0 +1,237 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/core/event.hpp>
+#include <tensorvigil/io/json_builder.hpp>
+#include <tensorvigil/io/trace/encode.hpp>
+#include <tensorvigil/io/trace/segment_files.hpp>
+
+namespace tensorvigil::detail::tracing {
+
+/// Buffers lines, and sees to it that each segment can be read without those before it: after a
+/// rotation or a failed write, it states the facts, the findings and the contexts again.
+class writer {
+public:
+  /// Below this, a segment could not hold a header and a few findings.
+  static constexpr std::uint64_t min_bytes = std::uint64_t{64} << 10U;
+
+  writer(std::string_view path, std::uint64_t max_bytes)
+      : files_(path), max_bytes_(max_bytes), segment_bytes_(max_bytes / 8) {}
+
+  void begin(trace_header header) {
+    header_ = std::move(header);
+    header_.began = wall_clock() / 1000;
+    start_ = steady_clock();
+    name_run();
+    restate();
+    flush();
+  }
+
+  /// A reading of the steady clock, as a line's `time`.
+  [[nodiscard]] std::uint64_t time_of(std::uint64_t steady) const noexcept {
+    return steady - std::min(steady, start_);
+  }
+
+  /// `fill(json)` adds the keys.
+  void add(std::string_view kind, const run_state& run, const auto& fill) {
+    make_room();
+    if (!contexts_.contains(run.request)) {
+      contexts_.insert(run.request);
+      line("context", [&](json_builder& json) { encode_context(json, run); });
+    }
+    const std::size_t start = buffer_.size();
+    line(kind, fill);
+    if (buffer_.size() - start > segment_bytes_ / 2) [[unlikely]] {
+      buffer_.resize(start);
+      lose(1, "A line is over a sixteenth of max_bytes, and is left out of the trace.");
+    }
+  }
+
+  void forget(const run_state& run) {
+    contexts_.erase(run.request);
+  }
+
+  void add(const fact_event& fact) {
+    make_room();
+    const std::size_t start = buffer_.size();
+    line("fact",
+         [&](json_builder& json) { json.field("key", fact.key).field("value", fact.value); });
+    facts_[std::string(fact.key)] = buffer_.substr(start);
+  }
+
+  /// A finding that was added before is written again only if it has changed, and keeps its time.
+  void add(const finding& found) {
+    const auto known = std::ranges::find(findings_, found.id, &kept_finding::id);
+    if (known != findings_.end() && known->echoes == found.echoes) {
+      return;
+    }
+    kept_finding kept{found.id, found.echoes,
+                      known != findings_.end() ? known->time : time_of(steady_clock())};
+    make_room();
+    const std::size_t start = buffer_.size();
+    line("finding", [&](json_builder& json) {
+      encode(json, found);
+      json.field("time", kept.time);
+    });
+    kept.line = buffer_.substr(start);
+    kept_bytes_ += kept.line.size();
+    if (known != findings_.end()) {
+      kept_bytes_ -= std::exchange(*known, std::move(kept)).line.size();
+    } else {
+      findings_.push_back(std::move(kept));
+    }
+    // The earliest say how trouble began, and the latest where it stands.
+    while (kept_bytes_ > std::min(segment_bytes_ / 4, max_kept_bytes)) {
+      const auto middle = findings_.begin() + std::ssize(findings_) / 2;
+      kept_bytes_ -= middle->line.size();
+      findings_.erase(middle);
+    }
+  }
+
+  /// For the end of a step or of a request, where a write holds up no tensor.
+  void flush_if_due(std::uint64_t now) {
+    if (buffer_.size() >= usual_buffer_bytes || now - flushed_at_ >= flush_interval) {
+      flush();
+    }
+  }
+
+  void flush() {
+    flushed_at_ = steady_clock();
+    if (forked()) [[unlikely]] {
+      leave_parent();
+    }
+    const bool had_header = files_.bytes() != 0;
+    const std::size_t written = buffer_.empty() ? 0 : files_.append(buffer_);
+    if (written == buffer_.size()) [[likely]] {
+      buffer_.clear();
+      restated_bytes_ = 0;
+      return;
+    }
+    const auto unwritten = std::string_view(buffer_).substr(std::max(written, restated_bytes_));
+    lose(static_cast<std::uint64_t>(std::ranges::count(unwritten, '\n')),
+         "The trace " + files_.last_failure().message());
+    header_.segment += (had_header || written != 0) && files_.bytes() == 0 ? 1U : 0U;
+    restate();
+  }
+
+  [[nodiscard]] bool forked() const noexcept {
+    return process_id() != process_;
+  }
+  [[nodiscard]] std::uint64_t lines_lost() const noexcept {
+    return lost_;
+  }
+  [[nodiscard]] std::string_view path() const noexcept {
+    return files_.latest_path();
+  }
+  std::string take_notice() noexcept {
+    return std::exchange(notice_, {});
+  }
+
+private:
+  struct kept_finding {
+    finding_id id;
+    std::uint64_t echoes;
+    std::uint64_t time;
+    std::string line = {};
+  };
+
+  static constexpr std::uint64_t flush_interval = 100'000'000;
+  static constexpr std::size_t usual_buffer_bytes = std::size_t{256} << 10U;
+  static constexpr std::size_t max_buffer_bytes = std::size_t{8} << 20U;
+  static constexpr std::uint64_t max_kept_bytes = std::uint64_t{1} << 20U;
+
+  void line(std::string_view kind, const auto& fill) {
+    json_builder json(buffer_);
+    json.open('{').field("kind", kind);
+    fill(json);
+    json.close('}');
+    buffer_ += '\n';
+  }
+
+  void make_room() {
+    const auto full = [&] {
+      return files_.rotates() && files_.bytes() + buffer_.size() >= segment_bytes_;
+    };
+    if (buffer_.size() >= max_buffer_bytes || full()) [[unlikely]] {
+      flush();
+      if (full()) {
+        files_.rotate(max_bytes_ - 2 * segment_bytes_);
+        ++header_.segment;
+        restate();
+      }
+    }
+  }
+
+  void restate() {
+    buffer_.clear();
+    contexts_.clear();
+    if (files_.bytes() == 0) {
+      line("header", [&](json_builder& json) { encode(json, header_); });
+    }
+    if (lost_ != 0) {
+      line("lost", [&](json_builder& json) { json.field("lines", lost_); });
+    }
+    for (const kept_finding& each : findings_) {
+      buffer_ += each.line;
+    }
+    for (const auto& [key, fact] : facts_) {
+      buffer_ += buffer_.size() + fact.size() <= segment_bytes_ / 2 ? fact : "";
+    }
+    restated_bytes_ = buffer_.size();
+  }
+
+  void lose(std::uint64_t lines, std::string_view why) {
+    lost_ += lines;
+    if (!std::exchange(noticed_, true)) {
+      notice_ = text({why, " The run goes on, and lines that are lost are counted. This is not "
+                           "logged again."});
+    }
+  }
+
+  void name_run() {
+    process_ = process_id();
+    header_.run = text({wall_clock(), "-", process_});
+    header_.segment = 1;
+  }
+
+  /// The buffer may hold the parent's lines, which the parent will write.
+  void leave_parent() {
+    files_.disown();
+    lost_ = static_cast<std::uint64_t>(std::ranges::count(buffer_, '\n'));
+    name_run();
+    restate();
+  }
+
+  segment_files files_;
+  std::uint64_t max_bytes_;
+  std::uint64_t segment_bytes_;
+  trace_header header_;
+  std::uint64_t process_ = 0;
+  std::uint64_t start_ = 0;
+
+  std::string buffer_;
+  std::size_t restated_bytes_ = 0; // at its start; to fail to write these loses nothing
+  std::uint64_t flushed_at_ = 0;
+
+  std::set<std::uint64_t> contexts_; // the open requests that this segment has introduced
+  std::map<std::string, std::string, std::less<>> facts_;
+  std::deque<kept_finding> findings_;
+  std::uint64_t kept_bytes_ = 0;
+
+  std::uint64_t lost_ = 0;
+  bool noticed_ = false;
+  std::string notice_;
+};
+
+} // namespace tensorvigil::detail::tracing

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+
+#include <tensorvigil/io/trace/listener.hpp>
+
+#include "run/rows.hpp"
+
+namespace tensorvigil::tool {
+
+/// Makes rows of the events of our own traces.
+class event_rows : public trace_listener {
+public:
+  explicit event_rows(row_sink& rows) noexcept : rows_(rows) {}
+
+  void on_run(const trace_header& /*header*/) override {
+    ++runs_;
+  }
+
+  void on_tensor(const tensor_event& event) override {
+    const statistics& stats = event.stats;
+    const bool scaled = event.site.role == role::gradient && event.run.loss_scale;
+    const bool meant = stats.non_finite.without(event.hints.expected).total() == 0;
+    run_state exact; // a private run's figures are blurred already
+    exact.loss_scale = event.run.loss_scale;
+    const tensor_event plain{event.site, exact, event.layout, event.hints, stats};
+    const std::optional<double> scale = plain.unscaled(1.0);
+    rows_.add(moment_of(event.run),
+              tensor_row{event.site.name, event.site.role, name_of(event.layout.type),
+                         std::span(event.layout.shape.begin(), event.layout.shape.end()),
+                         stats.count,
+                         stats.has(need::non_finite) ? std::optional(stats.non_finite.total())
+                                                     : std::nullopt,
+                         stats.non_finite.total() != 0 && (meant || scaled), stats.zero_count(),
+                         plain.unscaled(stats.min()), plain.unscaled(stats.max()),
+                         plain.unscaled(stats.abs_max()), plain.unscaled(stats.mean()),
+                         plain.unscaled(stats.stddev()), plain.unscaled(stats.l2_norm()),
+                         scale && stats.has(need::histogram) ? &stats.distribution : nullptr,
+                         scale.value_or(1)});
+  }
+
+  void on_scalar(const scalar_event& event) override {
+    rows_.add(moment_of(event.run), scalar_row{event.site.name, event.kind, event.value});
+  }
+
+  void on_op(const op_event& event) override {
+    const op_info& op = event.op;
+    rows_.add(moment_of(event.run), op_row{op.name, op.type, op.inputs, op.nanoseconds});
+  }
+
+  void on_edge(const edge_event& event) override {
+    rows_.add(moment_of(event.run),
+              edge_row{event.edge.from, event.edge.to, event.edge.nanoseconds});
+  }
+
+  void on_step(const step_event& event) override {
+    rows_.end_step(moment_of(event.run), event.skipped);
+  }
+
+private:
+  [[nodiscard]] moment moment_of(const run_state& run) const noexcept {
+    return {runs_ - 1, run.request, run.scope ? std::string_view(*run.scope) : std::string_view(),
+            run.step,  run.phase,   run.recorded_at};
+  }
+
+  row_sink& rows_;
+  std::uint32_t runs_ = 0;
+};
+
+} // namespace tensorvigil::tool

@@ -1,0 +1,144 @@
+#include "run/findings.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <tuple>
+
+namespace tensorvigil::tool {
+namespace {
+
+bool same_cause(const finding& a, const finding& b) {
+  return std::tie(a.step, a.kind, a.site, a.role, a.scope) ==
+         std::tie(b.step, b.kind, b.site, b.role, b.scope);
+}
+
+/// Makes room among findings in order: the least severe goes, and of those the middle one, as the
+/// earliest say how trouble began and the latest where it stands.
+template <class Findings>
+void drop_one(Findings& findings, const auto& level_of) {
+  const severity least = level_of(*std::ranges::min_element(findings, {}, level_of));
+  auto left = std::ranges::count(findings, least, level_of) / 2;
+  findings.erase(std::ranges::find_if(
+      findings, [&](const auto& each) { return level_of(each) == least && left-- == 0; }));
+}
+
+} // namespace
+
+void finding_merger::on_run(const trace_header& header) {
+  std::ranges::move(of_this_run(), std::back_inserter(earlier_runs_));
+  for (; earlier_runs_.size() > max_findings; ++dropped_) {
+    drop_one(earlier_runs_, [](const entry& each) { return each.placed.found.severity; });
+  }
+  restart_detectors();
+  ++runs_;
+  live_detectors_ = header.detectors;
+  recorded_.clear();
+  replayed_.clear();
+  tick_ = header.began * 1000;
+  ended_ = false;
+}
+
+/// Across a gap, a history would show a jump that never happened.
+void finding_merger::on_gap(const failure& /*what*/) {
+  take_replayed(replayed_);
+  for (; replayed_.size() > max_findings; ++dropped_) {
+    drop_one(replayed_, [](const entry& each) { return each.placed.found.severity; });
+  }
+  restart_detectors();
+}
+
+void finding_merger::on_step(const step_event& event) {
+  tick_ = event.run.recorded_at.value_or(0);
+  fan_out::on_step(event);
+}
+
+void finding_merger::on_op(const op_event& event) {
+  tick_ = event.run.recorded_at.value_or(0);
+  fan_out::on_op(event);
+}
+
+void finding_merger::on_edge(const edge_event& event) {
+  tick_ = event.run.recorded_at.value_or(0);
+  fan_out::on_edge(event);
+}
+
+void finding_merger::on_end(const end_event& event) {
+  tick_ = std::max(tick_, event.run.recorded_at.value_or(0));
+  ended_ = ended_ || !event.run.scope;
+  fan_out::on_end(event);
+}
+
+void finding_merger::on_finding(const finding& found) {
+  const entry made{{found, runs_ - 1, true, found.recorded_at, false},
+                   std::min(tick_, found.recorded_at.value_or(tick_))};
+  if (const auto [known, is_new] = recorded_.emplace(found.id, made); !is_new) {
+    known->second.placed = made.placed;
+  } else if (recorded_.size() > max_findings) {
+    drop_one(recorded_, [](const auto& each) { return each.second.placed.found.severity; });
+    ++dropped_;
+  }
+}
+
+void finding_merger::restart_detectors() {
+  if (detectors_) {
+    untracked_ += detectors_->snapshot().untracked_probes;
+  }
+  detectors_ = detector_replay::make(config_);
+  listeners = {&detectors_->listener()};
+}
+
+void finding_merger::take_replayed(std::vector<entry>& out) const {
+  if (detectors_) {
+    for (const finding& found : detectors_->snapshot().findings) {
+      out.push_back(
+          {{found, runs_ - 1, true, found.recorded_at, true}, found.recorded_at.value_or(0)});
+    }
+  }
+}
+
+std::vector<finding_merger::entry> finding_merger::of_this_run() const {
+  std::vector<entry> all;
+  for (const auto& [id, each] : recorded_) {
+    all.push_back(each);
+  }
+  const auto recorded = std::ssize(all);
+  std::vector<entry> replayed = replayed_;
+  take_replayed(replayed);
+  for (const entry& again : replayed) {
+    const finding& found = again.placed.found;
+    const auto twin = std::find_if(all.begin(), all.begin() + recorded, [&](const entry& each) {
+      return same_cause(each.placed.found, found);
+    });
+    // A run that was killed recorded neither the echoes, nor perhaps its very last finding.
+    if (twin == all.begin() + recorded) {
+      const bool ran_live = std::ranges::count(live_detectors_, found.detector) != 0;
+      if (!ran_live || config_ || (!ended_ && again.tick == tick_)) {
+        all.push_back(again);
+      }
+    } else if (finding& kept = twin->placed.found; !ended_ && kept.echoes < found.echoes) {
+      std::tie(kept.echoes, kept.last_step, kept.echo_sites) =
+          std::tie(found.echoes, found.last_step, found.echo_sites);
+    }
+  }
+  std::ranges::stable_sort(all, {}, &entry::tick);
+  return all;
+}
+
+void finding_merger::report(assessment& verdict) const {
+  for (const std::vector<entry>& part : {earlier_runs_, of_this_run()}) {
+    std::ranges::transform(part, std::back_inserter(verdict.findings), &entry::placed);
+  }
+  const run_snapshot replayed = detectors_ ? detectors_->snapshot() : run_snapshot{};
+  const std::uint64_t raised = recorded_.empty() ? 0 : recorded_.rbegin()->first;
+  if (dropped_ + replayed.findings_dropped != 0 || raised > recorded_.size()) {
+    verdict.caveats.emplace_back(
+        "There were more findings than are listed. The earliest and the latest are.");
+  }
+  if (const std::uint64_t untracked = untracked_ + replayed.untracked_probes; untracked != 0) {
+    verdict.caveats.push_back(detail::text(
+        {untracked, " probes were of sites past the limit. They were checked only for non-finite "
+                    "values."}));
+  }
+}
+
+} // namespace tensorvigil::tool
