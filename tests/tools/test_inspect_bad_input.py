@@ -108,6 +108,7 @@ BAD_FILES = {
         'tensor "b": it overlaps tensor "a"',
     ),
     "config.json": (b'{"hidden_size": 8}', "no weight_map"),
+    "fenced.json": (b"```json\n{}\n```", 'it starts with "```json'),
     "up.json": (index_of("sub/../../good.safetensors"), 'weight_map["w"]: a shard must be'),
     "absolute.json": (index_of("/good.safetensors"), "inside the index's folder"),
     "number.json": (index_of(3), "a shard must be"),

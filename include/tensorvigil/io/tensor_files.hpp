@@ -114,7 +114,7 @@ private:
                                    std::vector<stored_tensor>& out) {
     input_file input(path);
     const std::string start = input.text_at(0, signature_bytes);
-    const std::optional<tensor_format> format = format_by_content(start);
+    const std::optional<tensor_format> format = format_by_content(start, label);
     if (!format) {
       return input.error().value_or(failure{.file = path, .reason = explain_unknown(start)});
     }

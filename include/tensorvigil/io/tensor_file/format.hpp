@@ -44,7 +44,8 @@ inline std::optional<tensor_format> format_by_name(std::string name) {
   return std::nullopt;
 }
 
-inline std::optional<tensor_format> format_by_content(std::string_view start) noexcept {
+inline std::optional<tensor_format> format_by_content(std::string_view start,
+                                                      std::optional<tensor_format> label) noexcept {
   using namespace std::string_view_literals;
   if (start.starts_with(npy_magic)) {
     return tensor_format::npy;
@@ -52,18 +53,17 @@ inline std::optional<tensor_format> format_by_content(std::string_view start) no
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) {
     return tensor_format::npz;
   }
-  // A length may spell a brace, but no text has four zero bytes in a row.
-  const bool brace_after_length = start.size() > 8 && start[8] == '{';
-  if (brace_after_length && start.substr(4, 4) == "\0\0\0\0"sv) {
+  // Safetensors has no magic string. The top half of a true length is zero, as no text is.
+  const bool labelled = label == tensor_format::safetensors;
+  if (start.size() > 8 && start[8] == '{' && (labelled || start.substr(4, 4) == "\0\0\0\0"sv)) {
     return tensor_format::safetensors;
   }
   // Spaces, byte-order marks and the zero bytes of UTF-16 may come before the brace or a comment.
   const std::size_t first = start.find_first_not_of(" \t\r\n\0\xef\xbb\xbf\xfe\xff"sv);
-  const bool length_first = first == 8 && start.substr(0, 8).find_first_of(" \t\r\n") > 8;
-  if (first != std::string_view::npos && first == start.find_first_of("{/#") && !length_first) {
+  if (first != std::string_view::npos && first == start.find_first_of("{/#")) {
     return tensor_format::index;
   }
-  return brace_after_length ? std::optional(tensor_format::safetensors) : std::nullopt;
+  return std::nullopt;
 }
 
 /// What to say of a file that has none of the formats.

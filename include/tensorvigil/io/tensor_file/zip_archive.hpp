@@ -217,8 +217,8 @@ inline std::optional<failure> read_zip_directory(input_file& input, std::vector<
   }
 
   // Members that share their bytes are how a small archive comes to hold petabytes.
-  std::stable_sort(out.begin(), out.end(),
-                   [](const zip_member& a, const zip_member& b) { return a.header < b.header; });
+  std::sort(out.begin(), out.end(),
+            [](const zip_member& a, const zip_member& b) { return a.header < b.header; });
   for (std::size_t i = 1; i < out.size(); ++i) {
     if (out[i].header < out[i - 1].data + out[i - 1].packed_size) {
       return failure{path, out[i].place(), text({"it overlaps ", out[i - 1].place(), "."})};
