@@ -74,7 +74,7 @@ def test_refuses_an_empty_name(tensorvigil, tmp_path, to):
 def test_a_name_cannot_drive_a_terminal(command, tmp_path):
     trace = write(tmp_path / "run.jsonl", [tensor(0, "\x1b[2J", [1])])
     screen, terminal = os.openpty()
-    with open(screen, "rb", buffering=0) as reader, open(terminal, "wb") as writer:
+    with os.fdopen(screen, "rb", buffering=0) as reader, os.fdopen(terminal, "wb") as writer:
         subprocess.run(
             [command, "export", trace, "--to", "csv", "-o", "-"], stdout=writer, check=True
         )
@@ -83,3 +83,13 @@ def test_a_name_cannot_drive_a_terminal(command, tmp_path):
             written += reader.read(4096)
     assert b"\\x1b[2J" in written
     assert b"\x1b" not in written
+
+
+@pytest.mark.parametrize("to", FORMATS)
+def test_bytes_that_are_not_utf8_are_written_out(tensorvigil, tmp_path, to):
+    trace = write(tmp_path / "run.jsonl", [op(0, "a?z", 900, 400)])
+    trace.write_bytes(trace.read_bytes().replace(b"a?z", b"a\xff\xe9z"))
+    tensorvigil("export", trace, "--to", to, "-o", tmp_path / "new/out")
+    [written] = files_under(tmp_path / "new").values()
+    assert (rb"a\\xff\\xe9z" if to in ("perfetto", "dot") else rb"a\xff\xe9z") in written
+    assert b"a\xff" not in written

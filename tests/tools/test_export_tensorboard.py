@@ -96,6 +96,16 @@ def test_histograms_follow_numpys(export, shape):
     assert np.abs(np.cumsum(found.bucket) - np.cumsum(counts)).max() < values.size / 500
 
 
+def test_gradients_are_without_the_loss_scale(export):
+    values = np.random.default_rng(4).normal(size=1000)
+    scale = scalar(0, "loss_scale", 1024, "loss_scale")
+    events = export([scale, tensor(0, "w", 1024 * values, "gradient", histogram=True)])
+    found = events.Histograms("gradient.histogram/w")[0].histogram_value
+    assert (found.min, found.max) == (values.min(), values.max())
+    assert found.bucket_limit == pytest.approx(np.histogram_bin_edges(values, 50)[1:])
+    assert found.sum_squares == pytest.approx((values**2).sum())
+
+
 def test_a_constant_tensor_has_a_histogram(export):
     events = export([tensor(0, "fc", [3, 3, 3], histogram=True)])
     found = events.Histograms("activation.histogram/fc")[0].histogram_value

@@ -7,6 +7,9 @@
 
 #include <unistd.h>
 
+#include <tensorvigil/core/text.hpp>
+#include <tensorvigil/io/escape.hpp>
+
 #include "export/exporter.hpp"
 #include "export/json_values.hpp"
 #include "output_file.hpp"

@@ -6,7 +6,7 @@
 
 #include <tensorvigil/core/finding.hpp>
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/escape.hpp>
+#include <tensorvigil/io/json_builder.hpp>
 
 // Values as strict JSON, for formats that are written a line at a time.
 namespace tensorvigil::tool::exporting {
@@ -24,27 +24,19 @@ inline std::string exact(double value) {
 }
 
 inline std::string json_number(double value) {
-  return is_finite(value) ? exact(value) : '"' + exact(value) + '"';
+  std::string out;
+  detail::json_builder(out).value(value);
+  return out;
 }
 
 inline std::string json_string(std::string_view bytes) {
-  std::string out = "\"";
-  for (const char character : detail::escaped(bytes, detail::controls::keep)) {
-    const auto code = static_cast<unsigned char>(character);
-    if (code < 0x20) {
-      constexpr const char* hex = "0123456789abcdef";
-      out.append({'\\', 'u', '0', '0', hex[code / 16], hex[code % 16]});
-    } else {
-      out.append(character == '"' || character == '\\' ? 1 : 0, '\\');
-      out += character;
-    }
+  std::string out;
+  detail::json_builder(out).value(bytes);
+  // Perfetto 52 takes a quote after an escaped backslash to be escaped, and refuses the file.
+  if (bytes.ends_with('\\')) {
+    out.replace(out.size() - 2, 1, "u005c");
   }
-  // Perfetto 52 takes the quote after an escaped backslash for an escaped one, and refuses the
-  // file.
-  if (out.back() == '\\') {
-    out.replace(out.size() - 1, 1, "u005c");
-  }
-  return out + '"';
+  return out;
 }
 
 inline std::string json_list(std::span<const std::string_view> names) {
