@@ -25,7 +25,7 @@ void tensor_history::latest::take(const moment& when, std::optional<double> meas
 void tensor_history::add(const moment& when, const tensor_row& row, std::size_t sites) {
   add_to_table(when, row);
   if (when.step) {
-    add_to_charts(*when.step, row, sites);
+    add_to_charts(when, row, sites);
   }
 }
 
@@ -54,16 +54,18 @@ void tensor_history::add_to_table(const moment& when, const tensor_row& row) {
   }
 }
 
-void tensor_history::add_to_charts(std::uint64_t step, const tensor_row& row, std::size_t sites) {
-  const std::size_t capacity = points.share(sites);
+void tensor_history::add_to_charts(const moment& when, const tensor_row& row, std::size_t sites) {
+  const std::uint64_t step = *when.step;
+  charts& tracks = by_phase_[when.phase];
+  const std::size_t capacity = points.share(sites * by_phase_.size());
   if (row.min && row.max) {
-    range_.add(step, *row.min, *row.max, capacity);
+    tracks.range.add(step, *row.min, *row.max, capacity);
   }
   if (row.non_finite > 0U) {
-    range_.add_non_finite(step, row.expected, capacity);
+    tracks.range.add_non_finite(step, row.expected, capacity);
   }
   if (const std::optional<double> norm = norm_of(row)) {
-    norms_.add(step, *norm, *norm, capacity);
+    tracks.norm.add(step, *norm, *norm, capacity);
   }
   if (row.distribution && row.distribution->count() > 0) {
     distributions_.at(step, snapshots.share(sites))
@@ -87,8 +89,15 @@ void tensor_history::write(json_stream& out, std::size_t sites) {
   out.key("min").number(min_, digits).key("max").number(max_, digits);
   out.key("mean").number(mean_.value, digits).key("stddev").number(stddev_.value, digits);
   out.key("norm").number(norm_.value, digits).key("zeros").number(zero_share_.value, digits);
-  range_.write(out.key("range"), points.share(sites), digits);
-  norms_.write(out.key("norms"), points.share(sites), digits);
+  out.key("phases").open('[');
+  for (auto& [during, tracks] : by_phase_) {
+    const std::size_t capacity = points.share(sites * by_phase_.size());
+    out.open('{').key("phase").text(name_of(during));
+    tracks.range.write(out.key("range"), capacity, digits);
+    tracks.norm.write(out.key("norm"), capacity, digits);
+    out.close('}');
+  }
+  out.close(']');
   distributions_.write(out.key("histograms"), snapshots.share(sites), digits);
   out.close('}');
 }

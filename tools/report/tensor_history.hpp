@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,8 +35,13 @@ private:
     void take(const moment& when, std::optional<double> measured) noexcept;
   };
 
+  struct charts {
+    track range;
+    track norm;
+  };
+
   void add_to_table(const moment& when, const tensor_row& row);
-  void add_to_charts(std::uint64_t step, const tensor_row& row, std::size_t sites);
+  void add_to_charts(const moment& when, const tensor_row& row, std::size_t sites);
 
   std::string name_;
   role role_;
@@ -51,8 +57,8 @@ private:
   latest norm_;
   latest zero_share_;
 
-  track range_;
-  track norms_;
+  // An evaluation's larger batch would look like a spike among the training steps.
+  std::map<phase, charts> by_phase_;
   buckets<distribution> distributions_;
 };
 

@@ -15,11 +15,10 @@ function curveChart(title, curves, { verdict }) {
   });
 }
 
-function otherScalars(run) {
-  const byName = [...Map.groupBy(run.timeline.scalars, (curve) => curve.name)];
+function otherScalars(byName, run) {
   const results = html("div");
   const show = (query) => {
-    const grid = html("div", { class: "grid small" });
+    const grid = html("div", { class: "grid" });
     const matches = byName.filter(([name]) => name.toLowerCase().includes(query.toLowerCase()));
     fill(results, grid, matches.length === 0 && hint("No scalar has such a name."),
       inBatches(grid, matches, 3, ([name, curves]) => curveChart(name, curves, run)));
@@ -39,9 +38,14 @@ function showCurves(section, run) {
   const { losses, gradients } = run.timeline;
   const charts = [
     losses.length > 0 && curveChart("Loss", losses, run),
-    gradients.total.length > 0 && curveChart("Gradient norm", gradients.total, run),
+    gradients.total.some((curve) => curve.track.values) &&
+      curveChart("Gradient norm", gradients.total, run),
   ];
-  const scalars = otherScalars(run);
+  const byName = [...Map.groupBy(run.timeline.scalars, (curve) => curve.name)];
+  if (byName.length === 1) { // alone, it would have a whole row
+    charts.push(curveChart(...byName.pop(), run));
+  }
+  const scalars = otherScalars(byName, run);
   furnish(section, {}, [
     (charts.some(Boolean) || scalars) && note(
       "Drag to zoom. Where steps are merged, a band spans their least and greatest value.",
@@ -61,9 +65,13 @@ function noGradientNorms({ timeline }) {
     return hint("No gradient was recorded. Call ", code("debug.gradient(name, tensor)"),
       " after the backward pass.");
   }
-  if (gradients.some((each) => each.norm !== null) && timeline.stepless > 0) {
+  const measured = gradients.some((each) => each.norm !== null);
+  if (measured && timeline.stepless > 0) {
     return hint("The gradients have no step. Give each record one, to see them over time.");
   }
+  if (measured || gradients.every((each) => each.faults + each.expected === each.probes)) {
+    return hint("There is no norm to draw: in every step, some gradient was not finite.");
+  }
   return hint("The gradients' norms were not measured. Add ", code("tv::preset::training"), " or ",
-    code("tv::collect::gradient_flow"), " to the pipeline.");
+    code("tv::collect::measure<>"), " to the pipeline.");
 }

@@ -1,5 +1,9 @@
 // Builds elements. A string only ever becomes a text node, so no name can become markup.
 
+/** Spells out the characters that would reverse the text after them. */
+const inOrder = (text) =>
+  text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+
 function furnish(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) {
@@ -12,7 +16,7 @@ function furnish(node, attributes, children) {
   }
   for (const child of children.flat(Infinity)) {
     if (child) {
-      node.append(child);
+      node.append(typeof child === "string" ? inOrder(child) : child);
     }
   }
   return node;

@@ -119,7 +119,7 @@ function heatMap(layers, { findings, first_cause }) {
   const tracks = layers.map((layer) => unpackTrack(layer.track));
   const finest = Math.max(...layers.map((layer) => bucketWidth(layer.track)));
   const scale = heatScale(tracks);
-  const rowHeight = clamp(Math.floor(440 / layers.length), 1, 26);
+  const rowHeight = clamp(Math.floor(440 / layers.length), 1, 32);
   const heat = (cell) => heatOf(cell, side, scale);
   let side = "high";
   let [grid, overview] = [null, null];
@@ -188,7 +188,7 @@ function heatMap(layers, { findings, first_cause }) {
   readOn(bars, (event) => [rowAt(event), slider.valueAsNumber]);
   onWidth(cells, draw);
 
-  return html("div", { class: "card heat" },
+  const card = html("div", { class: "card heat" },
     html("div", { class: "controls" }, playButton(slider), slider, position, sides),
     html("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": "Heat map" },
       // One cell of a thin row is easy to miss, or scrolled out of sight.
@@ -199,6 +199,9 @@ function heatMap(layers, { findings, first_cause }) {
         html("span", {}, "at the slider"))),
     heatLegend(scale, tracks),
     reading);
+  const longest = Math.max(8, ...layers.map((layer) => layer.name.length));
+  card.style.setProperty("--longest", `${7 * longest}px`);
+  return card;
 }
 
 function showFlow(section, run) {

@@ -32,28 +32,32 @@ function sortedBy(tensors, { key, text }, direction) {
 }
 
 function tensorHistory(tensor, { verdict }) {
-  const { values, faults, expected } = unpackTrack(tensor.range);
-  const norms = unpackTrack(tensor.norms).values;
+  const linesOf = (figure) => tensor.phases
+    .map((each) => ({ label: each.phase, ...bandOf(unpackTrack(each[figure]).values) }))
+    .filter((line) => line.highs.length > 0);
+  const spansOf = (kind) => tensor.phases.flatMap((each) => unpackTrack(each.range)[kind]);
+  const [ranges, norms] = [linesOf("range"), linesOf("norm")];
+  const [faults, expected] = [spansOf("faults"), spansOf("expected")];
   const snapshots = unpackHistograms(tensor.histograms);
   const findings = verdict.findings.filter((found) =>
     found.step && found.site === tensor.name && found.role === tensor.role);
-  const over = (title, ...lines) => chart(title, { lines, faults, expected, findings });
+  const over = (title, lines) => chart(title, { lines, faults, expected, findings });
   const charts = [
-    values.length > 0 && over("Range", { label: "min and max", ...bandOf(values) }),
-    values.length === 0 && faults.length + expected.length > 0 && over("Non-finite steps"),
-    norms.length > 0 && over("L2 norm", { label: "norm of the finite values", ...bandOf(norms) }),
+    ranges.length > 0 && over("Range", ranges),
+    ranges.length === 0 && faults.length + expected.length > 0 && over("Non-finite steps", []),
+    norms.length > 0 && over("L2 norm", norms),
     snapshots.length > 0 && histogramChart(snapshots),
   ];
-  const missing = [values.length === 0 && "range", snapshots.length === 0 && "histogram"];
+  const missing = [ranges.length === 0 && "range", snapshots.length === 0 && "histogram"];
   return [
     html("h3", { class: "subject" }, `${prose(tensor.role)} `, code(tensor.name)),
     tensor.expected > 0 &&
       note(`${counted(tensor.expected, "probe")} had non-finite values that were expected.`),
-    html("div", { class: "grid small" }, charts),
+    html("div", { class: "grid" }, charts),
     missing.some(Boolean) && hint(
       `The trace has no ${missing.filter(Boolean).join(" or ")} of this tensor at any step. ` +
       "A trace has what the rest of the pipeline measures: add ",
-      code("tv::collect::debug_info"), "."),
+      code("tv::collect::measure<>"), "."),
   ];
 }
 
@@ -135,7 +139,8 @@ function showTensors(section, run) {
   const next = html("button", { onclick: () => turnTo(page + 1) }, "Next");
 
   furnish(section, {}, [
-    note("Min and max are over the run; the later columns are as last measured."),
+    note("Figures cover the finite values. Min and max are over the run, and the later columns " +
+      "are as last measured."),
     html("div", { class: "card" },
       html("div", { class: "controls" }, search, status,
         tensors.length > pageSize && html("span", { class: "choice" }, previous, next)),
