@@ -42,7 +42,7 @@ TEST_CASE_METHOD(flowing, "gradient_flow pools a layer's weight and bias") {
   REQUIRE(layers.size() == 2);
   CHECK(layers[0].name == "fc1");
   CHECK(layers[0].grad_norm == Approx(13));
-  CHECK(layers[0].mean_abs_grad == Approx(19.0 / 4));
+  CHECK(layers[0].mean_abs_grad.value() == Approx(19.0 / 4));
   CHECK(layers[0].max_abs_grad == 12);
   CHECK(layers[0].finite_count == 4);
   CHECK(layers[0].flow_intensity == Approx(0.5));
@@ -54,7 +54,7 @@ TEST_CASE_METHOD(flowing, "gradient_flow measures vanishing and exploding magnit
     debug.gradient("w", std::vector<float>(400, -size));
     const tv::layer_gradient_info layer = end_step().at(0);
     CHECK(layer.grad_norm / size == Approx(20));
-    CHECK(layer.mean_abs_grad / size == Approx(1));
+    CHECK(layer.mean_abs_grad.value() / size == Approx(1));
   }
 }
 
@@ -78,7 +78,7 @@ TEST_CASE_METHOD(flowing, "gradient_flow keeps the last micro-batch, without the
   debug.gradient("w", std::array{3072.0F, -4096.0F});
   const tv::layer_gradient_info layer = end_step().at(0);
   CHECK(layer.grad_norm == Approx(5));
-  CHECK(layer.mean_abs_grad == Approx(3.5));
+  CHECK(layer.mean_abs_grad.value() == Approx(3.5));
   CHECK(layer.max_abs_grad == 4);
 }
 
@@ -88,7 +88,7 @@ TEST_CASE_METHOD(flowing, "gradient_flow covers the finite values and counts the
   const tv::gradient_frame& frame = flow.frames().at(0);
   CHECK(frame.skipped);
   CHECK(frame.layers.at(0).grad_norm == Approx(std::sqrt(55.0)));
-  CHECK(frame.layers.at(0).mean_abs_grad == Approx(3));
+  CHECK(frame.layers.at(0).mean_abs_grad.value() == Approx(3));
   CHECK(frame.layers.at(0).non_finite_count == 1);
 }
 

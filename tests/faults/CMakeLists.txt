@@ -12,5 +12,5 @@ add_executable(fault_suite main.cpp watch.cpp)
 target_compile_definitions(fault_suite PRIVATE FAULT_SUITE_DIGITS="${digits_folder}/digits.csv")
 target_link_libraries(fault_suite PRIVATE fault_scenarios)
 
-add_test(NAME faults.one_seed COMMAND fault_suite --seeds 1)
+add_test(NAME faults.one_seed COMMAND fault_suite --seeds 1 --replay 100)
 add_custom_target(run_fault_suite COMMAND fault_suite --seeds 5 USES_TERMINAL VERBATIM)

@@ -17,13 +17,16 @@ namespace {
 constexpr std::size_t widths[] = {24, 48};
 
 constexpr const char* usage =
-    "Usage: fault_suite [--seeds N] [--first-seed S] [--only PATTERN] [--verbose]\n"
+    "Usage: fault_suite [--seeds N] [--first-seed S] [--only PATTERN] [--replay PERCENT] "
+    "[--verbose]\n"
+    "--replay scores the replay of a trace that has PERCENT of the steps.\n"
     "PATTERN is a row (T5), a group (T or H), or a part of a scenario's description.\n";
 
 struct options {
   unsigned seeds = 1;
   unsigned first_seed = 1;
   std::string_view only;
+  std::optional<double> replay_rate;
   bool verbose = false;
 };
 
@@ -42,6 +45,10 @@ std::optional<options> parse(const std::vector<std::string_view>& arguments) {
       out.verbose = true;
     } else if (flag == "--only" && has_value) {
       out.only = arguments[++i];
+    } else if (unsigned percent = 0; flag == "--replay" && has_value &&
+                                     read_number(arguments[i + 1], percent) && percent <= 100) {
+      out.replay_rate = percent / 100.0;
+      ++i;
     } else if (!has_value || (flag != "--seeds" && flag != "--first-seed") ||
                !read_number(arguments[++i], flag == "--seeds" ? out.seeds : out.first_seed)) {
       return std::nullopt;
@@ -111,7 +118,7 @@ int run_suite(const options& asked) {
     for (unsigned i = 0; i < asked.seeds; ++i) {
       for (const std::size_t width : widths) {
         const setup given{&data, asked.first_seed + i, width};
-        const watched_run run = watch(each, given);
+        const watched_run run = watch(each, given, asked.replay_rate);
         total.add(run);
         untrue += run.truth.as_described ? 0 : 1;
         if (asked.verbose || !run.truth.as_described) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "scenario.hpp"
@@ -11,7 +12,9 @@ struct watched_run {
   std::vector<tv::finding> findings; ///< in the order in which they were raised
 };
 
-/// Runs a scenario under a fresh pipeline: the training preset with its default settings.
-watched_run watch(const scenario& chosen, setup given);
+/// Runs a scenario under a fresh pipeline: the training preset with its default settings. With a
+/// `replay_rate` the findings are those of replaying a trace that was sampled at that rate. If it
+/// is 1, they must equal the live ones.
+watched_run watch(const scenario& chosen, const setup& given, std::optional<double> replay_rate);
 
 } // namespace faults

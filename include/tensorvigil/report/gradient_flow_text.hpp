@@ -109,7 +109,7 @@ inline std::string heat_map(const std::deque<gradient_frame>& frames,
     for (const layer_gradient_info& layer : frames[first + column].layers) {
       const auto [found, added] = by_name.try_emplace(layer.name);
       if (added) {
-        found->second = rows.insert(next, {impl::escaped(layer.name, impl::controls::escape),
+        found->second = rows.insert(next, {detail::escaped(layer.name, detail::controls::escape),
                                            std::vector<std::string_view>(columns, " ")});
         width = std::max(width, impl::columns_of(found->second->label));
       }
