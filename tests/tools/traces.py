@@ -75,7 +75,7 @@ def end_step(step, **more):
 
 def write(path, lines, **header_keys):
     """A whole trace of one run, with its header and its end."""
-    with open(path, "w", encoding="utf-8") as file:
+    with path.open("w", encoding="utf-8") as file:
         for part in ([header(**header_keys), {"kind": "context"}], lines):
             file.writelines(json.dumps(line, separators=(",", ":")) + "\n" for line in part)
         file.write('{"kind":"end","step":0,"time":0}\n')

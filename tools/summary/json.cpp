@@ -33,7 +33,7 @@ tree finding_tree(const placed_finding& placed) {
   out["step"] = placed.has_step ? tree(found.step) : tree();
   add(out, "phase", found.phase);
   add(out, "scope", found.scope);
-  out["run"] = placed.run;
+  out["run"] = placed.run + 1;
   add(out, "echoes", found.echoes);
   add(out, "echo_sites", found.echo_sites);
   out["last_step"] = placed.has_step ? tree(found.last_step) : tree();
