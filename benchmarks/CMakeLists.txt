@@ -13,6 +13,18 @@ target_link_libraries(probe_benchmark PRIVATE tensorvigil::tensorvigil tensorvig
 add_executable(memory_benchmark memory.cpp)
 target_link_libraries(memory_benchmark PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
 
+add_executable(make_trace make_trace.cpp)
+target_link_libraries(make_trace PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
+
+tensorvigil_provide_python(bench_python numpy==2.4.6)
+add_custom_target(run_command_benchmarks
+  COMMAND "${bench_python}" "${CMAKE_CURRENT_SOURCE_DIR}/inspect_speed.py"
+    $<TARGET_FILE:tensorvigil_command>
+  COMMAND "${bench_python}" "${CMAKE_CURRENT_SOURCE_DIR}/summary_speed.py"
+    $<TARGET_FILE:tensorvigil_command> $<TARGET_FILE:make_trace>
+  DEPENDS bench_python
+  USES_TERMINAL VERBATIM)
+
 # Never linked: the benchmark is how long these take to compile.
 add_library(compile_benchmark OBJECT compile/xsimd_only.cpp compile/guard.cpp compile/umbrella.cpp)
 target_link_libraries(compile_benchmark PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
@@ -26,3 +38,4 @@ add_custom_target(run_benchmarks
     "-DINCLUDES=$<JOIN:$<TARGET_PROPERTY:compile_benchmark,INCLUDE_DIRECTORIES>,|>"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/compile/measure.cmake"
   USES_TERMINAL VERBATIM)
+add_dependencies(run_benchmarks run_command_benchmarks)
