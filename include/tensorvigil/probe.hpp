@@ -54,12 +54,17 @@ public:
     return bound() ? table_->control(stream_, order) : verdict{};
   }
 
+  [[nodiscard]] TENSORVIGIL_INLINE tensorvigil::interest interest() const noexcept {
+    return bound() ? table_->interest(stream_) : tensorvigil::interest{};
+  }
+
 private:
   struct table {
     verdict (*views[3])(void*, std::string_view, const view&, const hints&);
     verdict (*sources[3])(void*, std::string_view, const tensor_data&, const hints&);
     verdict (*scalar)(void*, scalar_kind, std::string_view, double, expect);
     verdict (*control)(void*, const command&);
+    tensorvigil::interest (*interest)(void*) noexcept;
   };
 
   template <class Stream>
@@ -78,6 +83,10 @@ private:
     static verdict control(void* stream, const command& order) {
       return static_cast<Stream*>(stream)->control(order);
     }
+
+    static tensorvigil::interest interest(void* stream) noexcept {
+      return static_cast<Stream*>(stream)->interest();
+    }
   };
 
   template <class Stream, class Thunks = thunks<Stream>>
@@ -88,7 +97,8 @@ private:
                                        Thunks::template tensor<role::gradient, tensor_data>,
                                        Thunks::template tensor<role::parameter, tensor_data>},
                                       Thunks::scalar,
-                                      Thunks::control};
+                                      Thunks::control,
+                                      Thunks::interest};
 
   void* stream_ = nullptr;
   const table* table_ = nullptr;

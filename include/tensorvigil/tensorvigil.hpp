@@ -14,6 +14,7 @@
 #include <tensorvigil/collect/debug_info.hpp>
 #include <tensorvigil/collect/gradient_flow.hpp>
 #include <tensorvigil/config/debug_config.hpp>
+#include <tensorvigil/pipeline/overhead_budget.hpp>
 #include <tensorvigil/pipeline/pipeline.hpp>
 #include <tensorvigil/pipeline/presets.hpp>
 #include <tensorvigil/probe.hpp>

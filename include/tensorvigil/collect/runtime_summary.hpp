@@ -12,6 +12,7 @@ namespace tensorvigil::collect {
 /// or not finite. The run gives its `entrypoint`, `profile` and ids through `run_info`.
 struct runtime_summary {
   static constexpr auto kind = policy_kind::collector;
+  static constexpr need intermediate_needs = need::non_finite;
 
   static constexpr need needs(role which) noexcept {
     constexpr need units = need::channel_moments | need::zeros | need::extrema;

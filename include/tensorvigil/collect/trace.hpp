@@ -19,6 +19,7 @@ namespace tensorvigil::collect {
 struct trace {
   static constexpr auto kind = policy_kind::collector;
   static constexpr need needs = need::non_finite;
+  static constexpr need intermediate_needs = need::non_finite;
 
   std::string_view path = "trace.jsonl";
   /// The share of steps whose tensors, ops and edges are recorded. Scalars, findings and tensors
@@ -128,10 +129,10 @@ public:
     }
   }
 
-  std::string take_notice() {
+  notice take_notice() {
     std::string all = std::exchange(notice_, {}) + writer_.take_notice();
     all.resize(all.size() - (all.ends_with('\n') ? 1 : 0));
-    return all;
+    return {severity::high, std::move(all)};
   }
 
 private:

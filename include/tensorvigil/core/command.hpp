@@ -49,6 +49,14 @@ struct edge_info {
   std::optional<std::uint64_t> ended = {};
 };
 
+/// What is worth an engine's while to tell a pipeline or a request.
+struct interest {
+  bool tensors = false; ///< false if it is off, or a request that `watch_one_in` passes over
+  bool ops = false;     ///< some feature looks at ops and edges
+};
+
+class step_hook;
+
 struct step_outcome {
   bool skipped = false; ///< the optimiser made no update, as when a loss scaler saw an overflow
 };
@@ -65,7 +73,9 @@ struct command {
     run_info,
     resume,
     op,
-    edge
+    edge,
+    add_hook,
+    remove_hook
   };
 
   verb what = verb::status;
@@ -78,6 +88,7 @@ struct command {
   std::optional<std::uint64_t> whole = {}; ///< a magnitude; `flag` makes it negative
   const op_info* op = nullptr;
   const edge_info* edge = nullptr;
+  step_hook* hook = nullptr;
 };
 
 } // namespace detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <concepts>
-#include <string>
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
 
@@ -86,7 +86,27 @@ concept declares_expected = requires(const state_of<Policy>& state, std::string_
 /// A collector that may have something to log. Handlers cannot, as they run under the lock.
 template <class Policy>
 concept gives_notice = requires(state_of<Policy>& state) {
-  { state.take_notice() } -> std::same_as<std::string>;
+  { state.take_notice() } -> std::same_as<notice>;
+};
+
+template <class Policy>
+concept sees_intermediates =
+    requires { typename std::integral_constant<need, Policy::intermediate_needs>; };
+
+template <class Policy>
+constexpr need intermediate_needs_of() noexcept {
+  if constexpr (sees_intermediates<Policy>) {
+    return Policy::intermediate_needs;
+  } else {
+    return need::nothing;
+  }
+}
+
+/// A policy that is told what each call cost, and has a say in which steps are sampled.
+template <class Policy>
+concept governs = requires(state_of<Policy>& state, const run_state& run) {
+  state.charge(std::uint64_t{});
+  { state.affords(run) } -> std::same_as<bool>;
 };
 
 template <class State>

@@ -40,6 +40,8 @@ struct tensor_event {
   const tensorvigil::hints& hints;
   const statistics& stats;
   bool contiguous = true;
+  std::string_view device = {}; ///< empty for the host
+  std::string_view note = {};   ///< the engine's explanation of its non-finite values
 
   /// A magnitude of this tensor without the loss scale. Empty if the scale cannot be divided out.
   [[nodiscard]] std::optional<double> unscaled(std::optional<double> magnitude) const noexcept {

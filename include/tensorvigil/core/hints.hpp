@@ -58,6 +58,8 @@ private:
   std::uint16_t bits_ = 0;
 };
 
+class explainer;
+
 /// What a probe may say about its tensor.
 struct hints {
   std::optional<int> channel_axis = {}; ///< the last axis if empty; negative counts from the end
@@ -66,6 +68,10 @@ struct hints {
   bool unscaled = false;              ///< this gradient has already been divided by the loss scale
   std::optional<bool> trainable = {}; ///< whether this parameter is meant to learn
   axis_set varying_axes = {};         ///< whose lengths may change, as a batch's does
+  /// It lies inside a layer, where values are not judged as a layer's are. Only the policies that
+  /// have `intermediate_needs` see it.
+  bool intermediate = false;
+  const tensorvigil::explainer* explainer = nullptr;
 };
 
 /// The channel counters for a probe: `low` and `high` count the values at which a unit is flat.

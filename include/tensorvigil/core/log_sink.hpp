@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdio>
 #include <new>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -11,6 +12,12 @@
 #include <tensorvigil/core/severity.hpp>
 
 namespace tensorvigil {
+
+/// What a policy wants logged, if the message is not empty.
+struct notice {
+  severity level = severity::info;
+  std::string message = {};
+};
 
 /// Where a pipeline's messages go; by default, to standard error. Pass one among the settings.
 ///

@@ -169,10 +169,27 @@ public:
     return send({.what = verb::status});
   }
 
+  /// For backends: what to report, and a call at the end of each step until it is removed.
+  [[nodiscard]] TENSORVIGIL_INLINE tensorvigil::interest interest() const noexcept {
+    if constexpr (Enabled) {
+      return target().interest();
+    } else {
+      return {};
+    }
+  }
+
+  TENSORVIGIL_INLINE void add_hook(step_hook& hook) const {
+    send({.what = verb::add_hook, .hook = &hook});
+  }
+
+  TENSORVIGIL_INLINE void remove_hook(step_hook& hook) const {
+    send({.what = verb::remove_hook, .hook = &hook});
+  }
+
 private:
   TENSORVIGIL_INLINE const Front* live_front() const noexcept {
     const auto& front = static_cast<const Front&>(*this);
-    return front.enabled() ? &front : nullptr;
+    return interest().ops ? &front : nullptr;
   }
 
   TENSORVIGIL_INLINE decltype(auto) target() const noexcept {

@@ -2,11 +2,16 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
+#include <tensorvigil/core/need.hpp>
 #include <tensorvigil/core/run_reader.hpp>
 #include <tensorvigil/core/view.hpp>
 
 namespace tensorvigil {
+
+struct statistics;
 
 /// Receives the blocks of a tensor. It refers to a callable, which must outlive it.
 class block_sink {
@@ -35,6 +40,28 @@ concept block_source = requires(const Source& source, block_sink sink) {
   source.for_each_block(sink);
 };
 
+/// A block source that is measured where it lies, as on a device. `measure` fills an empty record
+/// with at least the cheap part of what is wanted, and marks what it has. Its blocks are read only
+/// by actions.
+template <class Source>
+concept measured_source =
+    block_source<Source> && requires(const Source& source, need wanted, statistics& out) {
+      { source.measure(wanted, out) } -> std::same_as<view_error>;
+    };
+
+/// Stands for a tensor that cannot be read, so that it is counted as skipped.
+struct unreadable {
+  view_error reason = view_error::unsupported;
+
+  [[nodiscard]] static tensor_layout layout() noexcept {
+    return {};
+  }
+  static void for_each_block(block_sink /*sink*/) noexcept {}
+  [[nodiscard]] view_error measure(need /*wanted*/, statistics& /*out*/) const noexcept {
+    return reason;
+  }
+};
+
 /// Refers to a view or to any block source, which must outlive it.
 class tensor_data {
 public:
@@ -47,7 +74,26 @@ public:
   tensor_data(const Source& source)
       : layout_(source.layout()), source_(&source), read_([](const void* self, block_sink sink) {
           static_cast<const Source*>(self)->for_each_block(sink);
-        }) {}
+        }) {
+    if constexpr (measured_source<Source>) {
+      measure_ = [](const void* self, need wanted, statistics& out) {
+        return static_cast<const Source*>(self)->measure(wanted, out);
+      };
+    }
+    if constexpr (requires { source.device(); }) {
+      device_ = source.device();
+    }
+  }
+
+  /// Empty if the blocks are to be scanned.
+  [[nodiscard]] std::optional<view_error> try_measure(need wanted, statistics& out) const {
+    return measure_ != nullptr ? std::optional(measure_(source_, wanted, out)) : std::nullopt;
+  }
+
+  /// Empty for the host.
+  [[nodiscard]] std::string_view device() const noexcept {
+    return device_;
+  }
 
   [[nodiscard]] const tensor_layout& layout() const noexcept {
     return layout_;
@@ -61,6 +107,8 @@ private:
   tensor_layout layout_;
   const void* source_;
   void (*read_)(const void*, block_sink);
+  view_error (*measure_)(const void*, need, statistics&) = nullptr;
+  std::string_view device_;
 };
 
 namespace detail {

@@ -20,15 +20,20 @@ enum class view_error : std::uint8_t {
   stride_count,
   null_data,
   unknown_dtype,
-  broken_blocks
+  broken_blocks,
+  sparse,
+  complex,
+  no_values,
+  unsupported
 };
 
-inline constexpr view_error last_view_error = view_error::broken_blocks;
+inline constexpr view_error last_view_error = view_error::unsupported;
 
 constexpr std::string_view name_of(view_error error) noexcept {
   constexpr const char* names[] = {
       "none",         "too_many_axes", "negative_extent", "too_many_elements",
-      "stride_count", "null_data",     "unknown_dtype",   "broken_blocks"};
+      "stride_count", "null_data",     "unknown_dtype",   "broken_blocks",
+      "sparse",       "complex",       "no_values",       "unsupported"};
   return names[static_cast<int>(error)];
 }
 
@@ -40,7 +45,11 @@ constexpr std::string_view describe(view_error error) noexcept {
                                      "it does not have one stride for each axis",
                                      "its data pointer is null though it is not empty",
                                      "its dtype is not a tv::dtype value",
-                                     "its blocks do not make up its dtype and shape"};
+                                     "its blocks do not make up its dtype and shape",
+                                     "it is sparse",
+                                     "it is complex",
+                                     "it has a shape but no values",
+                                     "its dtype, layout or device is not supported"};
   return reasons[static_cast<int>(error)];
 }
 

@@ -22,6 +22,7 @@ struct non_finite {
   static constexpr auto name = "non_finite";
   static constexpr auto group = feature_group::tensor_inspection;
   static constexpr need needs = need::non_finite;
+  static constexpr need intermediate_needs = need::non_finite;
   static constexpr bool per_scope = true;
 
   expect expected = expect::nothing; ///< in addition to what a probe's hints expect
@@ -49,7 +50,7 @@ public:
     if (event.stats.non_finite.total() == 0 && !resumed_) [[likely]] {
       passed(event.site, false);
     } else {
-      judge({event.site, event.stats.non_finite, &event.layout, event.stats.count},
+      judge({event.site, event.stats.non_finite, &event.layout, event.stats.count, event.note},
             event.hints.expected, event.run, report);
     }
   }

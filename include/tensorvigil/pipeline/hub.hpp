@@ -23,6 +23,10 @@
 
 namespace tensorvigil::detail {
 
+template <class Policy, role Role, bool Intermediate>
+inline constexpr need needs_at =
+    Intermediate ? intermediate_needs_of<Policy>() : needs_of<Policy>(Role);
+
 /// What a pipeline and all of its scopes share.
 ///
 /// There are two locks, and no thread takes `acting` while it holds `observing`. Actions and the
@@ -63,12 +67,13 @@ struct hub<Plan, list<Policies...>> {
   }
 
   /// What the policies that are on need of a role, and may have.
-  template <role Role>
+  template <role Role, bool Intermediate>
   [[nodiscard]] TENSORVIGIL_INLINE need wanted(bool sampled) const noexcept {
     constexpr need impersonal =
         need::cheap | need::histogram | need::channel_moments | need::sketch;
     const need costly = actions.bounds.statistics_only ? impersonal : need::everything;
-    return (need::nothing | ... | (is_on<Policies>() ? needs_of<Policies>(Role) : need::nothing)) &
+    return (need::nothing | ... |
+            (is_on<Policies>() ? needs_at<Policies, Role, Intermediate> : need::nothing)) &
            (sampled ? costly : need::cheap);
   }
 
@@ -104,6 +109,7 @@ struct hub<Plan, list<Policies...>> {
                       .skipped_probes = books.sites.overflow().skipped,
                       .unsampled_steps = unsampled_steps,
                       .actions_withheld = actions_withheld.load(std::memory_order_relaxed),
+                      .unwatched_requests = unwatched_requests,
                       .run_info = {facts.begin(), facts.end()}};
     copy.findings_dropped = books.findings.raised() - copy.findings.size();
     for (const site_record& record : copy.sites) {
@@ -119,6 +125,8 @@ struct hub<Plan, list<Policies...>> {
   std::atomic<std::uint64_t> actions_withheld{0};
   std::uint64_t unsampled_steps = 0;
   std::uint64_t requests = 0;
+  std::uint64_t unwatched_requests = 0;
+  std::uint64_t watch_period = 1;
   feature_group switched_off = feature_group::none;
   ledger books;
   states<policies, false> shared;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -77,6 +78,15 @@ public:
       return scope_type(engine_.root.branch(detail::text({id})));
     } else {
       return scope_type(engine_.root.branch(std::string(std::string_view(id))));
+    }
+  }
+
+  /// From now on, only one new request in `n` has its tensors and ops looked at; with 0, none does.
+  /// Any thread may call this at any time.
+  TENSORVIGIL_INLINE void watch_one_in([[maybe_unused]] std::uint64_t n) const {
+    if constexpr (plan::enabled) {
+      const detail::held lock(engine_.shared.observing);
+      engine_.shared.watch_period = n;
     }
   }
 

@@ -39,8 +39,9 @@ private:
   /// A detector counts on its cheap statistics, which the recorded run may not have measured.
   template <class Policy>
   static bool can_judge(const tensor_event& event) noexcept {
-    return declared_as<Policy, policy_kind::collector> ||
-           event.stats.has(needs_of<Policy>(event.site.role) & need::cheap);
+    const need needed = event.hints.intermediate ? intermediate_needs_of<Policy>()
+                                                 : needs_of<Policy>(event.site.role);
+    return declared_as<Policy, policy_kind::collector> || event.stats.has(needed & need::cheap);
   }
 
   template <class Plan, class... Policies>
@@ -49,8 +50,8 @@ private:
     if (seen.stats.non_finite.total() != 0) {
       hint.expected = hint.expected | to.declared_at(seen.site.name);
     }
-    const tensor_event event{visit(to, seen.site), to.run_,        seen.layout, hint,
-                             seen.stats,           seen.contiguous};
+    const tensor_event event{visit(to, seen.site), to.run_,         seen.layout, hint,
+                             seen.stats,           seen.contiguous, seen.device, seen.note};
     ((to.hub_->template is_on<Policies>() && can_judge<Policies>(event)
           ? to.template show<Policies, on_tensor_handler>(event)
           : void()),

@@ -82,7 +82,9 @@ private:
   TENSORVIGIL_INLINE static bool wants([[maybe_unused]] hub<Plan>& owner,
                                        [[maybe_unused]] const tensor_event& event) {
     if constexpr (watches<Policy>) {
-      return owner.template is_on<Policy>() && owner.shared.template get<Policy>().wants(event);
+      return owner.template is_on<Policy>() &&
+             (sees_intermediates<Policy> || !event.hints.intermediate) &&
+             owner.shared.template get<Policy>().wants(event);
     } else {
       return false;
     }

@@ -12,34 +12,19 @@
 
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/concepts.hpp>
+#include <tensorvigil/core/explainer.hpp>
 #include <tensorvigil/core/gate.hpp>
+#include <tensorvigil/core/step_hook.hpp>
 #include <tensorvigil/core/verdict.hpp>
+#include <tensorvigil/pipeline/governor.hpp>
 #include <tensorvigil/pipeline/hub.hpp>
+#include <tensorvigil/pipeline/intake.hpp>
+#include <tensorvigil/pipeline/movable_flag.hpp>
 #include <tensorvigil/pipeline/notices.hpp>
 #include <tensorvigil/pipeline/responder.hpp>
 #include <tensorvigil/pipeline/scratch.hpp>
-#include <tensorvigil/stat/scan.hpp>
 
 namespace tensorvigil::detail {
-
-/// A flag that is used without the `observing` lock. It moves with its scope.
-struct movable_flag : std::atomic<bool> {
-  movable_flag() noexcept : std::atomic<bool>(false) {}
-  movable_flag(movable_flag&& other) noexcept : std::atomic<bool>(other.load()) {}
-
-  movable_flag& operator=(movable_flag&& other) noexcept {
-    store(other.load());
-    return *this;
-  }
-};
-
-inline bool is_contiguous(const view& data) noexcept {
-  return data.contiguous();
-}
-
-inline bool is_contiguous(const tensor_data& /*blocks*/) noexcept {
-  return true;
-}
 
 template <class Plan, class = typename Plan::policies>
 class stream;
@@ -50,12 +35,17 @@ template <class Plan, class... Policies>
 class stream<Plan, list<Policies...>> {
   using policies = list<Policies...>;
   using held_lock = held<typename Plan::mutex>;
+  using meter = governor<hub<Plan>>;
 
   template <role Role>
   static constexpr need needs = (need::nothing | ... | needs_of<Policies>(Role));
 
-  static constexpr bool computes = !includes(
-      need::non_finite, needs<role::activation> | needs<role::gradient> | needs<role::parameter>);
+  static constexpr need intermediate_needs =
+      (need::nothing | ... | intermediate_needs_of<Policies>());
+
+  static constexpr bool computes =
+      !includes(need::non_finite, intermediate_needs | needs<role::activation> |
+                                      needs<role::gradient> | needs<role::parameter>);
 
   template <class Handler>
   static constexpr bool heard = (!lacks<state_of<Policies>, Handler> || ...);
@@ -66,9 +56,9 @@ class stream<Plan, list<Policies...>> {
                                                  name_of_policy<Policy>};
 
 public:
-  stream(hub<Plan>& owner, run_state run)
+  stream(hub<Plan>& owner, run_state run, bool watched = true)
       : hub_(&owner), run_(std::move(run)), own_(owner.pristine),
-        burst_offset_(run_.scope ? burst_offset(*run_.scope) : 0) {
+        burst_offset_(run_.scope ? burst_offset(*run_.scope) : 0), watched_(watched) {
     run_.statistics_only = owner.actions.bounds.statistics_only;
     begin_step(0);
     if constexpr (heard<on_begin_handler>) {
@@ -90,19 +80,30 @@ public:
 
   template <role Role, class Data>
   TENSORVIGIL_NOINLINE verdict tensor(std::string_view name, const Data& data, const hints& hint) {
-    if constexpr (needs<Role> == need::non_finite && std::same_as<Data, view> &&
+    if (!watched_) [[unlikely]] {
+      return quiet();
+    }
+    [[maybe_unused]] const meter cost(*hub_);
+    if constexpr (intermediate_needs == need::non_finite && std::same_as<Data, view> &&
                   !(watches<Policies> || ...)) {
-      if (small_and_finite(data)) [[likely]] {
+      if ((needs<Role> == need::non_finite || hint.intermediate) && small_and_finite(data))
+          [[likely]] {
         held_lock lock(hub_->observing);
         hub_->all_finite.count = data.size();
         return observe<Role>(lock, name, data, hint, hub_->all_finite);
       }
     }
-    return scan_and_observe<Role>(name, data, hint);
+    if constexpr (needs<Role> != intermediate_needs) {
+      if (hint.intermediate) {
+        return scan_and_observe<Role, true>(name, data, hint);
+      }
+    }
+    return scan_and_observe<Role, false>(name, data, hint);
   }
 
   TENSORVIGIL_NOINLINE verdict scalar(scalar_kind kind, std::string_view name, double value,
                                       expect expected) {
+    [[maybe_unused]] const meter cost(*hub_);
     held_lock lock(hub_->observing);
     if (kind == scalar_kind::learning_rate || kind == scalar_kind::loss_scale) {
       (kind == scalar_kind::loss_scale ? run_.loss_scale : run_.learning_rate) = value;
@@ -115,13 +116,24 @@ public:
   }
 
   TENSORVIGIL_NOINLINE verdict control(const command& order) {
+    bool alarm = false;
+    if (order.what == command::verb::end_step) {
+      for (step_hook* hook = hooks_; hook != nullptr; hook = hook->next) {
+        alarm = hook->before_end({order.flag}).alarm || alarm;
+      }
+    }
+    [[maybe_unused]] const meter cost(*hub_);
     held_lock lock(hub_->observing);
     obey(order);
     if (!raised_.empty()) {
       return conclude(std::move(lock), nullptr, nullptr);
     }
     pass_on_notices(std::move(lock));
-    return quiet();
+    return {stopped(), alarm};
+  }
+
+  [[nodiscard]] tensorvigil::interest interest() const noexcept {
+    return {watched_, watched_ && Plan::timed};
   }
 
   template <class Policy>
@@ -136,12 +148,12 @@ public:
   /// A request's stream. It starts at step 0, in this one's phase and with its loss scale.
   [[nodiscard]] stream branch(std::string id) const {
     const held lock(hub_->observing);
-    return {*hub_,
-            {.scope = std::move(id),
-             .phase = run_.phase,
-             .learning_rate = run_.learning_rate,
-             .loss_scale = run_.loss_scale,
-             .request = ++hub_->requests}};
+    run_state run{{}, 0, run_.phase, run_.learning_rate, run_.loss_scale};
+    run.scope = std::move(id);
+    run.request = ++hub_->requests;
+    const bool watched = hub_->watch_period != 0 && (run.request - 1) % hub_->watch_period == 0;
+    hub_->unwatched_requests += watched ? 0 : 1;
+    return {*hub_, std::move(run), watched};
   }
 
   [[nodiscard]] run_snapshot snapshot() const {
@@ -160,29 +172,33 @@ private:
     return {.stop = stopped()};
   }
 
-  template <role Role, class Data>
+  template <role Role, bool Intermediate, class Data>
   TENSORVIGIL_NOINLINE verdict scan_and_observe(std::string_view name, const Data& data,
                                                 const hints& hint) {
-    constexpr bool channels = includes(needs<Role>, need::channels);
-    scratch<hub<Plan>, channels || includes(needs<Role>, need::histogram)> record(*hub_);
-    const need wanted = hub_->template wanted<Role>(sampled_.load(std::memory_order_relaxed));
-    const channel_request request = channels ? channels_for(hint) : channel_request{};
-    const view_error error = wanted == need::nothing
-                                 ? scan_into<need::nothing>(record.get(), data, request, wanted)
-                                 : scan_into<needs<Role>>(record.get(), data, request, wanted);
+    constexpr need all = (need::nothing | ... | needs_at<Policies, Role, Intermediate>);
+    constexpr bool channels = includes(all, need::channels);
+    scratch<hub<Plan>, channels || includes(all, need::histogram)> record(*hub_);
+    statistics& stats = record.get();
+    const need wanted =
+        hub_->template wanted<Role, Intermediate>(sampled_.load(std::memory_order_relaxed));
+    const view_error error =
+        measure_into<all>(stats, data, channels ? channels_for(hint) : channel_request{}, wanted);
     if (error != view_error::none) [[unlikely]] {
       return skip(name, Role, error);
     }
     if (channels && includes(wanted, need::channels) && hint.channel_axis &&
-        !record.get().has(need::channels)) [[unlikely]] {
+        !stats.has(need::channels) && device_of(data).empty()) [[unlikely]] {
       refuse_channels(name, Role, *hint.channel_axis, data.layout().shape);
     }
-    held_lock lock(hub_->observing);
-    hints all = hint;
-    if (record.get().non_finite.total() != 0) [[unlikely]] {
-      all.expected = all.expected | declared_at(name);
+    explanation why;
+    const bool bad = stats.non_finite.total() != 0;
+    if (bad && hint.explainer != nullptr) [[unlikely]] {
+      why = hint.explainer->explain(stats.non_finite);
     }
-    return observe<Role>(lock, name, data, all, record.get());
+    held_lock lock(hub_->observing);
+    hints merged = hint;
+    merged.expected = bad ? hint.expected | why.expected | declared_at(name) : hint.expected;
+    return observe<Role>(lock, name, data, merged, stats, why.note);
   }
 
   /// What the detectors' settings expect at a site.
@@ -215,29 +231,32 @@ private:
   /// Lets the lock go, and logs what the collectors have to say.
   TENSORVIGIL_INLINE void pass_on_notices([[maybe_unused]] held_lock lock) {
     if constexpr ((gives_notice<Policies> || ...)) {
-      std::string notice;
-      (take_notice<Policies>(notice), ...);
+      notice notices[(std::size_t{gives_notice<Policies>} + ...)];
+      notice* next = notices;
+      (take_notice<Policies>(next), ...);
       lock.release();
-      if (!notice.empty()) {
-        hub_->notify(severity::high, notice);
+      for (const notice& each : notices) {
+        if (!each.message.empty()) {
+          hub_->notify(each.level, each.message);
+        }
       }
     }
   }
 
   template <class Policy>
-  void take_notice([[maybe_unused]] std::string& all) {
+  void take_notice([[maybe_unused]] notice*& next) {
     if constexpr (gives_notice<Policy>) {
-      if (const std::string notice = get<Policy>().take_notice(); !notice.empty()) {
-        append(all, {all.empty() ? "" : "\n", notice});
-      }
+      *next++ = get<Policy>().take_notice();
     }
   }
 
   template <role Role, class Data>
   TENSORVIGIL_INLINE verdict observe(held_lock& lock, std::string_view name, const Data& data,
-                                     const hints& hint, const statistics& stats) {
+                                     const hints& hint, const statistics& stats,
+                                     std::string_view note = {}) {
     const site where = hub_->books.sites.visit(name, Role, previous_);
-    const tensor_event event{where, run_, data.layout(), hint, stats, is_contiguous(data)};
+    const tensor_event event{where,           run_, data.layout(), hint, stats, is_contiguous(data),
+                             device_of(data), note};
     publish<on_tensor_handler>(event);
     if constexpr ((watches<Policies> || ...)) {
       if (const std::uint64_t wanted = responder<Plan>::watchers(*hub_, event); wanted != 0) {
@@ -251,9 +270,10 @@ private:
     return conclude(std::move(lock), &where, &values);
   }
 
-  void begin_step(std::uint64_t step) noexcept {
+  void begin_step(std::uint64_t step) {
     run_.step = step;
     run_.sampled = is_sampled(hub_->actions.bounds.sampling_rate, step, burst_offset_);
+    run_.sampled = meter::affords(*hub_, run_) && run_.sampled;
     sampled_.store(run_.sampled, std::memory_order_relaxed);
   }
 
@@ -282,14 +302,28 @@ private:
       tell(hub_->set_fact(order));
       break;
     case command::verb::op:
-      publish<on_op_handler>(op_event{run_, *order.op});
+      watched_ ? publish<on_op_handler>(op_event{run_, *order.op}) : void();
       break;
     case command::verb::edge:
-      publish<on_edge_handler>(edge_event{run_, *order.edge});
+      watched_ ? publish<on_edge_handler>(edge_event{run_, *order.edge}) : void();
+      break;
+    case command::verb::add_hook:
+      order.hook->next = std::exchange(hooks_, order.hook);
+      break;
+    case command::verb::remove_hook:
+      unhook(order.hook);
       break;
     case command::verb::status:
       break;
     }
+  }
+
+  void unhook(const step_hook* hook) noexcept {
+    step_hook** link = &hooks_;
+    while (*link != nullptr && *link != hook) {
+      link = &(*link)->next;
+    }
+    *link = *link != nullptr ? hook->next : nullptr;
   }
 
   void tell(const run_fact& fact) {
@@ -309,6 +343,11 @@ private:
   template <class Policy, class Handler, class Event>
   TENSORVIGIL_INLINE void show([[maybe_unused]] const Event& event) {
     using state = state_of<Policy>;
+    if constexpr (std::same_as<Event, tensor_event> && !sees_intermediates<Policy>) {
+      if (event.hints.intermediate) {
+        return;
+      }
+    }
     if constexpr (declared_as<Policy, policy_kind::collector> &&
                   handles<state, Handler, const Event>) {
       Handler::call(get<Policy>(), event);
@@ -370,9 +409,10 @@ private:
                                                 const tensor_data& values, std::uint64_t wanted) {
     const run_state run = run_; // another thread may end the step once the lock is free
     const verdict outcome = conclude(std::move(lock), &event.site, &values);
-    responder<Plan>::show_watchers(
-        *hub_, wanted, {event.site, run, event.layout, event.hints, event.stats, event.contiguous},
-        values, stop_);
+    responder<Plan>::show_watchers(*hub_, wanted,
+                                   {event.site, run, event.layout, event.hints, event.stats,
+                                    event.contiguous, event.device, event.note},
+                                   values, stop_);
     return {stopped(), outcome.alarm};
   }
 
@@ -382,6 +422,8 @@ private:
   site_id previous_ = untracked;
   outbox raised_; // empty whenever the lock is free
   std::uint32_t burst_offset_;
+  bool watched_;
+  step_hook* hooks_ = nullptr;
   movable_flag stop_;
   movable_flag sampled_;
 };

@@ -38,7 +38,9 @@ public:
 
   void add(const tensor_event& event, sink& out) {
     note_phase(event.run, out);
-    if (event.site.role == role::gradient) {
+    if (event.hints.intermediate) {
+      add_intermediate(event, out);
+    } else if (event.site.role == role::gradient) {
       add_gradient(event, out);
     } else {
       add_forward(event, out);
@@ -136,16 +138,30 @@ private:
         id = second_id_ = text({id, " (", name_of(event.site.role), ")"});
       }
     }
-    out.add(runtime::tensor_record{.static_id = id,
-                                   .step = event.run.step,
-                                   .shape = {event.layout.shape.begin(), event.layout.shape.end()},
-                                   .dtype = name_of(event.layout.type),
-                                   .device = "cpu",
-                                   .contiguous = event.contiguous,
-                                   .requires_grad = learns,
-                                   .storage_id = id,
-                                   .varying_axes = event.hints.varying_axes});
+    runtime::tensor_record form = form_of(event, id);
+    form.static_id = id;
+    form.requires_grad = learns;
+    out.add(form);
     add_value(event, id, out);
+  }
+
+  /// Its form may change freely. An overflow under a loss scaler is judged by the parameters'.
+  static void add_intermediate(const tensor_event& event, sink& out) {
+    out.add(form_of(event, event.site.name));
+    if (event.site.role != role::gradient || !event.run.loss_scale) {
+      add_value(event, event.site.name, out);
+    }
+  }
+
+  static runtime::tensor_record form_of(const tensor_event& event, std::string_view id) noexcept {
+    return {.source = event.site.name,
+            .step = event.run.step,
+            .shape = {event.layout.shape.begin(), event.layout.shape.end()},
+            .dtype = name_of(event.layout.type),
+            .device = event.device.empty() ? "cpu" : event.device,
+            .contiguous = event.contiguous,
+            .storage_id = id,
+            .varying_axes = event.hints.varying_axes};
   }
 
   static void add_value(const tensor_event& event, std::string_view id, sink& out) {

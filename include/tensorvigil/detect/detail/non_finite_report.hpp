@@ -5,6 +5,7 @@
 #include <string>
 
 #include <tensorvigil/core/attributes.hpp>
+#include <tensorvigil/core/explainer.hpp>
 #include <tensorvigil/core/finding.hpp>
 #include <tensorvigil/core/non_finite_counts.hpp>
 #include <tensorvigil/core/site.hpp>
@@ -20,6 +21,7 @@ struct non_finite_sighting {
   non_finite_counts bad;
   const tensor_layout* layout = nullptr; ///< null for a scalar
   std::uint64_t count = 1;
+  std::string_view note = {};
   std::optional<scalar_kind> kind = {};
   const site* before = nullptr; ///< the previous probe of this step, which was sound
   bool masked_before = false;   ///< that probe held an expected -Inf
@@ -29,7 +31,7 @@ struct non_finite_sighting {
 inline const char* non_finite_cause(const non_finite_sighting& seen) noexcept {
   const bool nan = seen.bad.nan.count != 0;
   const dtype type = seen.layout != nullptr ? seen.layout->type : dtype::f64;
-  if (nan && seen.masked_before) {
+  if (nan && seen.masked_before && seen.note.empty()) {
     return "The values before it were masked with -Inf: look for a row that is masked entirely, or "
            "for 0 * -Inf.";
   }
@@ -42,17 +44,26 @@ inline const char* non_finite_cause(const non_finite_sighting& seen) noexcept {
   }
   if (nan) {
     return "NaN comes from 0/0, Inf - Inf, 0 * Inf, the log or root of a negative number, or "
-           "memory "
-           "that was never written.";
+           "memory that was never written.";
   }
   if (seen.bad.positive_infinity.count == 0) {
-    return "-Inf usually comes from log(0), as in log(softmax(x)), where log-softmax would be "
-           "finite. If it is a mask, probe with {.expected = tv::expect::negative_infinity}.";
+    return seen.note.empty()
+               ? "-Inf usually comes from log(0), as in log(softmax(x)), where log-softmax would "
+                 "be "
+                 "finite. If it is a mask, probe with {.expected = tv::expect::negative_infinity}."
+               : "-Inf usually comes from log(0), as in log(softmax(x)), where log-softmax would "
+                 "be "
+                 "finite. If it is meant, say so in the settings of tv::detect::non_finite.";
   }
   return "Infinity comes from an overflow, as in exp(x) of a large x, or from a division by zero.";
 }
 
 TENSORVIGIL_COLD inline std::string non_finite_advice(const non_finite_sighting& seen) {
+  if (!seen.note.empty()) {
+    // A note that names no input at fault leaves the cause to be guessed.
+    const bool guess = seen.note.ends_with(made_from_finite_inputs);
+    return text({seen.note, guess ? " " : "", guess ? non_finite_cause(seen) : ""});
+  }
   if (seen.where.role == role::parameter) {
     return seen.after_gradients ? "The gradients so far were finite, so check the update: the "
                                   "learning rate, and the "

@@ -80,6 +80,8 @@ inline bool decode(std::string_view key, json_cursor& json, hints& hint) {
     hint.expected = decode_expected(json);
   } else if (key == "unscaled") {
     hint.unscaled = json.boolean();
+  } else if (key == "intermediate") {
+    hint.intermediate = json.boolean();
   } else if (key == "trainable") {
     hint.trainable = json.boolean();
   } else if (key == "varying_axes") {

@@ -59,11 +59,16 @@ inline void encode(json_builder& json, const tensor_event& event) {
   json.field("site", event.site.name).field("role", name_of(event.site.role));
   json.field("dtype", name_of(event.layout.type)).list("shape", event.layout.shape);
   json.unless("contiguous", event.contiguous, true);
+  json.unless<std::string_view>("device", event.device, "");
+  if (event.stats.non_finite.without(event.hints.expected).total() != 0) {
+    json.unless<std::string_view>("note", event.note, "");
+  }
 
   const hints& hint = event.hints;
   json.given("channel_axis", hint.channel_axis);
   json.unless("activation", name_of(hint.kind), name_of(activation_kind::unknown));
   json.unless("unscaled", hint.unscaled, false).given("trainable", hint.trainable);
+  json.unless("intermediate", hint.intermediate, false);
   encode(json, hint.varying_axes);
   encode(json, hint.expected);
   encode(json, event.stats, event.run.statistics_only);

@@ -144,6 +144,8 @@ private:
     tensor_layout layout;
     hints hint;
     bool contiguous = true;
+    std::string device;
+    std::string note;
     statistics_.clear();
     const auto own = [&](std::string_view key) {
       if (key == "dtype") {
@@ -152,6 +154,8 @@ private:
         layout.shape = decode_axes(json);
       } else if (key == "contiguous") {
         contiguous = json.boolean();
+      } else if (key == "device" || key == "note") {
+        (key == "note" ? note : device) = json.text();
       } else {
         return read_site(key, json, where, role::parameter) || statistics_.read(key, json) ||
                decode(key, json, hint);
@@ -165,7 +169,7 @@ private:
     }
     const statistics& stats = statistics_.finish(outline.size(), json);
     if (run != nullptr && !json.failed()) {
-      listener_.on_tensor({where, *run, layout, hint, stats, contiguous});
+      listener_.on_tensor({where, *run, layout, hint, stats, contiguous, device, note});
     }
   }
 
