@@ -98,10 +98,30 @@ function(_tensorvigil_find_stacktrace_headers)
   endif()
 endfunction()
 
+function(_tensorvigil_validate_dlpack result directory)
+  file(STRINGS "${directory}/dlpack/dlpack.h" line REGEX "^#define DLPACK_MAJOR_VERSION ")
+  if(NOT line) # The macro came with version 1.0.
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+# The CMake package of DLPack 1.3 calls itself 0.6, so only the header tells the version.
+function(_tensorvigil_find_dlpack_header)
+  find_path(tensorvigil_dlpack_dir dlpack/dlpack.h
+    PATH_SUFFIXES include VALIDATOR _tensorvigil_validate_dlpack NO_CACHE)
+  if(tensorvigil_dlpack_dir AND NOT TARGET dlpack::dlpack)
+    add_library(dlpack::dlpack INTERFACE IMPORTED)
+    target_include_directories(dlpack::dlpack INTERFACE "${tensorvigil_dlpack_dir}")
+  endif()
+endfunction()
+
 # Looks for <name> at its minimum version or newer. Sets <name>_too_old to the versions passed over.
 function(tensorvigil_find name)
   if(name STREQUAL "boost_stacktrace")
     _tensorvigil_find_stacktrace_headers()
+    return()
+  elseif(name STREQUAL "dlpack")
+    _tensorvigil_find_dlpack_header()
     return()
   endif()
   tensorvigil_describe(${name})

@@ -14,32 +14,43 @@ function(_tensorvigil_search_first target)
   include_directories(BEFORE SYSTEM $<TARGET_PROPERTY:${target},INTERFACE_INCLUDE_DIRECTORIES>)
 endfunction()
 
+# Installs the named conda-forge packages in <prefix>, once. Sets conda_failure to why not, or "".
+function(tensorvigil_conda_install prefix)
+  set(conda_failure "" PARENT_SCOPE)
+  set(stamp "${prefix}/.complete") # Written last: a prefix without it was interrupted.
+  if(EXISTS "${stamp}")
+    return()
+  endif()
+  find_program(client NAMES micromamba mamba conda PATHS ENV PATH NO_DEFAULT_PATH NO_CACHE)
+  if(NOT client)
+    set(conda_failure "no micromamba, mamba or conda on the PATH" PARENT_SCOPE)
+    return()
+  endif()
+  list(JOIN ARGN " " packages)
+  message(STATUS "Installing ${packages} from conda-forge")
+  file(REMOVE_RECURSE "${prefix}")
+  execute_process(
+    COMMAND "${client}" create --yes --quiet --prefix "${prefix}"
+            --override-channels --channel conda-forge ${ARGN}
+    OUTPUT_FILE "${prefix}.log"
+    ERROR_FILE "${prefix}.log"
+    TIMEOUT 900
+    RESULT_VARIABLE status)
+  if(NOT status EQUAL 0 OR NOT IS_DIRECTORY "${prefix}")
+    set(conda_failure "${client} failed, see ${prefix}.log" PARENT_SCOPE)
+    return()
+  endif()
+  file(TOUCH "${stamp}")
+endfunction()
+
 # Each dependency has a prefix of its own, so that a preset installs only what it needs and one
 # package's include directory never hides another version of a second package.
 function(_tensorvigil_from_conda name)
   tensorvigil_describe(${name})
   set(prefix "${TENSORVIGIL_DEPS_DIR}/${name}-${dep_pin}")
-  set(stamp "${prefix}/.complete") # Written last: a prefix without it was interrupted.
-  if(NOT EXISTS "${stamp}")
-    find_program(client NAMES micromamba mamba conda PATHS ENV PATH NO_DEFAULT_PATH NO_CACHE)
-    if(NOT client)
-      set(conda_failure "no micromamba, mamba or conda on the PATH" PARENT_SCOPE)
-      return()
-    endif()
-    message(STATUS "Installing ${name} ${dep_pin} from conda-forge")
-    file(REMOVE_RECURSE "${prefix}")
-    execute_process(
-      COMMAND "${client}" create --yes --quiet --prefix "${prefix}"
-              --override-channels --channel conda-forge ${dep_conda}
-      OUTPUT_FILE "${prefix}.log"
-      ERROR_FILE "${prefix}.log"
-      TIMEOUT 900
-      RESULT_VARIABLE status)
-    if(NOT status EQUAL 0 OR NOT IS_DIRECTORY "${prefix}")
-      set(conda_failure "${client} failed, see ${prefix}.log" PARENT_SCOPE)
-      return()
-    endif()
-    file(TOUCH "${stamp}")
+  tensorvigil_conda_install("${prefix}" ${dep_conda})
+  if(conda_failure)
+    return(PROPAGATE conda_failure)
   endif()
 
   list(PREPEND CMAKE_PREFIX_PATH "${prefix}" "${prefix}/Library")
@@ -64,7 +75,7 @@ function(_tensorvigil_from_conda name)
 endfunction()
 
 # A library from conda-forge needs the C++ runtime that is installed beside it.
-function(_tensorvigil_use_runtime_beside target)
+function(tensorvigil_use_runtime_beside target)
   get_target_property(imported ${target} IMPORTED)
   get_target_property(type ${target} TYPE)
   if(imported AND type MATCHES "^(SHARED|STATIC)_LIBRARY$")
@@ -153,7 +164,7 @@ function(tensorvigil_provide)
     endif()
 
     if(target)
-      _tensorvigil_use_runtime_beside(${target})
+      tensorvigil_use_runtime_beside(${target})
     else()
       tensorvigil_requirement(${name} line)
       string(APPEND missing "${line}")

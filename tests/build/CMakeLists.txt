@@ -5,6 +5,8 @@
 # `headers_alone` builds them.
 set(include_root "${PROJECT_SOURCE_DIR}/include")
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_root}" "${include_root}/*.hpp")
+# The `engines` preset compiles these.
+list(FILTER headers EXCLUDE REGEX "/backend/(libtorch|ggml|llama|onnxruntime)[./]|gguf")
 set(sources "")
 set(all_includes "")
 foreach(header IN LISTS headers)
@@ -22,8 +24,8 @@ add_executable(tensorvigil_headers
 add_library(headers_alone OBJECT EXCLUDE_FROM_ALL ${sources})
 foreach(target IN ITEMS tensorvigil_headers headers_alone)
   target_compile_options(${target} PRIVATE -O0)
-  target_link_libraries(${target}
-    PRIVATE tensorvigil::xtensor tensorvigil::zip tensorvigil::stacktrace tensorvigil_warnings)
+  target_link_libraries(${target} PRIVATE tensorvigil::xtensor tensorvigil::zip
+    tensorvigil::stacktrace ${array_libraries} tensorvigil_warnings)
 endforeach()
 add_test(NAME build.headers COMMAND tensorvigil_headers)
 
