@@ -10,30 +10,27 @@
 
 #include <tensorvigil/backend/raw.hpp>
 
-namespace tv = tensorvigil;
+#include "backend/laws.hpp"
+
 using tv::backend::raw;
 
-namespace {
-
-void check_in_place(const auto& range, tv::dtype type) {
-  const tv::view seen = raw::read(range);
-  CHECK(static_cast<const void*>(seen.data()) == std::data(range));
-  CHECK(seen.layout() == tv::tensor_layout{type, {std::size(range)}});
-  CHECK(seen.valid());
+TEST_CASE("the raw backend obeys the laws") {
+  const auto span = [](const tv::view& values) {
+    return std::span(laws::elements_of<float>(values), values.size());
+  };
+  const auto vector = [](const tv::view& values) {
+    const auto* first = laws::elements_of<tv::bfloat16>(values);
+    return std::vector(first, first + values.size());
+  };
+  laws::suite(raw{}, tv::dtype::f32, span).dense(1, laws::read::in_place);
+  laws::suite(raw{}, tv::dtype::bf16, vector).dense(1);
 }
 
-} // namespace
-
-TEST_CASE("the raw backend reads contiguous ranges in place") {
-  std::vector<float> floats(5);
-  const std::int16_t shorts[4] = {};
-  check_in_place(floats, tv::dtype::f32);
-  check_in_place(std::span(floats).subspan(1, 3), tv::dtype::f32);
-  check_in_place(std::span(shorts), tv::dtype::i16);
-  check_in_place(shorts, tv::dtype::i16);
-  check_in_place(std::array<tv::bfloat16, 2>{}, tv::dtype::bf16);
-  check_in_place(std::array<bool, 2>{}, tv::dtype::boolean);
-  check_in_place(std::vector<double>{}, tv::dtype::f64);
+TEST_CASE("the raw backend reads arrays in place") {
+  const std::int16_t shorts[3] = {1, -2, 3};
+  const std::array<bool, 2> flags = {true, false};
+  CHECK(laws::check<raw>(shorts, {shorts, {3}}) == shorts);
+  CHECK(laws::check<raw>(flags, {flags.data(), {2}}) == flags.data());
 }
 
 TEST_CASE("the raw backend refuses what is not a contiguous range of numbers") {

@@ -1,8 +1,9 @@
+#include <algorithm>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <numeric>
-#include <string>
 #include <vector>
 
 #include <catch2/catch_test_macros.hpp>
@@ -18,77 +19,35 @@
 
 #include <tensorvigil/backend/raw.hpp>
 #include <tensorvigil/backend/xtensor.hpp>
-#include <tensorvigil/pipeline/pipeline.hpp>
 
-namespace tv = tensorvigil;
+#include "backend/laws.hpp"
+
 using namespace xt::placeholders;
 
 namespace {
 
-/// A tensor's values in row-major order, as bytes.
-struct contents {
-  tv::tensor_layout layout;
-  std::string bytes;
-};
-
-struct every_tensor {
-  static constexpr auto kind = tv::policy_kind::detector;
-  static constexpr tv::need needs = tv::need::nothing;
-
-  void on_tensor(const tv::tensor_event& event, tv::reporter& report) const {
-    report.raise({.site = std::string(event.site.name)});
-  }
-};
-
-/// Reads the tensor as any action would.
-struct copy_tensor {
-  static constexpr auto kind = tv::policy_kind::action;
-
-  contents copy;
-  const std::byte* first_block = nullptr;
-
-  void on_finding(const tv::finding& /*found*/, tv::incident& now) {
-    copy.layout = now.tensor()->layout();
-    now.tensor()->for_each_block([this](const tv::view& block) {
-      first_block = first_block != nullptr ? first_block : block.data();
-      const auto width = static_cast<std::int64_t>(size_of(block.type()));
-      for (std::uint64_t position = 0; position < block.size(); ++position) {
-        const tv::axes index = unravel(position, block.shape());
-        const auto offset = std::inner_product(index.begin(), index.end(), block.strides().begin(),
-                                               std::int64_t{0});
-        copy.bytes.append(reinterpret_cast<const char*>(block.data() + offset * width),
-                          size_of(block.type()));
-      }
-    });
-  }
-};
-
-using copier = tv::pipeline<tv::backend::xtensor, tv::on<every_tensor, copy_tensor>>;
-
-/// Compares what a probe sees with xtensor's own access by index. Gives where the values were.
+/// Checks the laws against xtensor's own access by index. Gives where the values were.
 template <class Expression>
 const void* check_values(const Expression& tensor) {
-  using value = typename Expression::value_type;
-  std::string expected;
+  const auto expected = std::make_unique<typename Expression::value_type[]>(tensor.size());
   std::vector<std::size_t> index(tensor.dimension());
   for (std::size_t position = 0; position < tensor.size(); ++position) {
     for (std::size_t axis = index.size(), rest = position; axis-- > 0;) {
       index[axis] = rest % tensor.shape()[axis];
       rest /= tensor.shape()[axis];
     }
-    const value element = tensor.element(index.begin(), index.end());
-    expected.append(reinterpret_cast<const char*>(&element), sizeof(element));
+    expected[position] = tensor.element(index.begin(), index.end());
   }
-
-  copier debug;
-  REQUIRE(debug.activation("x", tensor).alarm);
-  const copy_tensor& seen = debug.get<copy_tensor>();
   const bool fits = tensor.dimension() <= tv::max_rank;
-  CHECK(seen.copy.layout.type == tv::dtype_of<value>);
-  CHECK(seen.copy.layout.shape == (fits ? tv::axes(tensor.shape()) : tv::axes(tensor.size())));
-  const bool same_values = seen.copy.bytes == expected;
-  CHECK(same_values);
-  return seen.first_block;
+  const tv::axes shape = fits ? tv::axes(tensor.shape()) : tv::axes(tensor.size());
+  return laws::check<tv::backend::xtensor>(tensor, {expected.get(), shape});
+}
+
+xt::xarray<float> array_of(const tv::view& values) {
+  const std::vector<std::size_t> shape(values.shape().begin(), values.shape().end());
+  auto array = xt::xarray<float>::from_shape(shape);
+  std::copy_n(laws::elements_of<float>(values), values.size(), array.data());
+  return array;
 }
 
 template <class Container>
@@ -102,6 +61,17 @@ struct cube {
 };
 
 } // namespace
+
+TEST_CASE("the xtensor backend obeys the laws") {
+  const laws::suite suite(tv::backend::xtensor{}, tv::dtype::f32, array_of);
+  for (const std::size_t rank : {0U, 1U, 3U}) {
+    suite.dense(rank);
+    suite.unchanged_by([](const auto& x) { return x * 1.0F; }, rank);
+  }
+  suite.transposed([](const auto& x) { return xt::transpose(x); });
+  suite.sliced([](const auto& x) { return xt::view(x, xt::range(1, 5), xt::range(1, 7, 2)); });
+  suite.broadcast([](const auto& x) { return xt::broadcast(x, {3, 7}); });
+}
 
 TEST_CASE_METHOD(cube, "xtensor containers are read in place") {
   const auto matrix = counting(xt::xtensor<double, 2>::from_shape({3, 4}));
@@ -137,7 +107,6 @@ TEST_CASE_METHOD(cube, "xtensor views that do not expose their memory are read c
   check_values(xt::reshape_view(a, {6, 10}));
   check_values(xt::view(a, xt::keep(2, 0), xt::all(), xt::drop(1, 3)));
   check_values(xt::index_view(a, {{2, 3, 4}, {0, 1, 0}}));
-  check_values(xt::broadcast(a, {2, 3, 4, 5}));
 }
 
 TEST_CASE_METHOD(cube, "xtensor views of views are read correctly") {
@@ -149,30 +118,26 @@ TEST_CASE_METHOD(cube, "xtensor views of views are read correctly") {
   check_values(xt::reshape_view(xt::view(a, 1), {5, 4}));
 }
 
-TEST_CASE_METHOD(cube, "lazy xtensor expressions are evaluated, across several blocks") {
+TEST_CASE_METHOD(cube, "lazy xtensor expressions are evaluated") {
   const auto row = counting(xt::xarray<float>::from_shape({5}));
-  const auto large = counting(xt::xarray<float>::from_shape({41, 51}));
   check_values(a * row);
-  check_values(large * large);
   check_values(a > 7.0F);
   check_values(xt::transpose(a * row));
 }
 
-TEST_CASE("xtensor scalars, empty tensors and tensors of rank 9 are read") {
-  const xt::xarray<float> scalar = 2.5F;
-  const auto empty = xt::xarray<float>::from_shape({3, 0});
+TEST_CASE("an xtensor tensor of rank 9 is read as a flat one") {
   const auto deep = counting(xt::xarray<float>::from_shape({2, 1, 2, 1, 2, 1, 2, 1, 3}));
-  CHECK(check_values(scalar) == scalar.data());
-  check_values(scalar * scalar);
-  check_values(empty);
-  check_values(empty * empty);
   check_values(deep);
   check_values(xt::transpose(deep));
 }
 
+TEST_CASE("a complex xtensor tensor is skipped") {
+  const xt::xtensor_fixed<std::complex<float>, xt::xshape<2>> waves = {};
+  laws::check_skipped<tv::backend::xtensor>(waves, tv::view_error::complex);
+}
+
 TEST_CASE_METHOD(cube, "a backend refuses tensors that it would misread") {
   STATIC_CHECK_FALSE(tv::readable_by<std::vector<float>, tv::backend::xtensor>);
-  STATIC_CHECK_FALSE(tv::readable_by<xt::xarray<std::complex<float>>, tv::backend::xtensor>);
   STATIC_CHECK_FALSE(tv::readable_by<decltype(xt::transpose(a)), tv::backend::raw>);
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <concepts>
-#include <cstddef>
 #include <optional>
 #include <type_traits>
 
 #include <xtensor/core/xexpression.hpp>
 #include <xtensor/utils/xutils.hpp>
 
+#include <tensorvigil/backend/by_element.hpp>
 #include <tensorvigil/core/backend.hpp>
 #include <tensorvigil/core/tensor_data.hpp>
 #include <tensorvigil/core/view.hpp>
@@ -33,10 +33,8 @@ class xtensor_source {
 public:
   explicit xtensor_source(const Expression& expression) noexcept : expression_(expression) {}
 
-  /// A tensor with more axes than a view can have is checked as a flat one.
   [[nodiscard]] tensor_layout layout() const {
-    const bool fits = expression_.dimension() <= max_rank;
-    return {dtype_of<value_type>, fits ? axes(expression_.shape()) : axes(expression_.size())};
+    return layout_of<value_type>(expression_.shape());
   }
 
   [[nodiscard]] std::optional<view> whole() const
@@ -50,17 +48,13 @@ public:
   }
 
   void for_each_block(block_sink sink) const {
-    constexpr std::size_t capacity = 1024;
-    value_type block[capacity];
-    auto next = expression_.template cbegin<xt::layout_type::row_major>();
-    for (std::size_t left = expression_.size(); left != 0;) {
-      const std::size_t count = left < capacity ? left : capacity;
-      for (std::size_t i = 0; i < count; ++i, ++next) {
-        block[i] = *next;
-      }
-      sink(view(block, {count}));
-      left -= count;
-    }
+    auto position = expression_.template cbegin<xt::layout_type::row_major>();
+    const auto next = [&] {
+      const value_type value = *position;
+      ++position;
+      return value;
+    };
+    send_in_order<value_type>(expression_.size(), next, sink);
   }
 
 private:
@@ -77,9 +71,13 @@ struct xtensor {
   static constexpr auto kind = policy_kind::backend;
 
   template <class Expression>
-    requires xt::is_xexpression<Expression>::value && element<typename Expression::value_type>
-  static detail::xtensor_source<Expression> read(const Expression& expression) noexcept {
-    return detail::xtensor_source<Expression>(expression);
+    requires xt::is_xexpression<Expression>::value
+  static auto read(const Expression& expression) noexcept {
+    if constexpr (element<typename Expression::value_type>) {
+      return detail::xtensor_source<Expression>(expression);
+    } else {
+      return detail::unreadable_elements<typename Expression::value_type>;
+    }
   }
 };
 
