@@ -97,6 +97,18 @@ auto training(const tv::view& flat) {
   return debug.end_step();
 }
 
+// What the training preset asks of each role.
+auto weights(const tv::view& tensor) {
+  constexpr tv::need needs = tv::need::moments | tv::need::subnormals | tv::need::sketch;
+  return tv::scan<needs>(tensor);
+}
+template <int... Inner>
+auto units(const tv::view& flat) {
+  constexpr tv::need needs = tv::need::extrema | tv::need::subnormals | tv::need::channel_moments;
+  const tv::axes shape(flat.size() / static_cast<std::uint64_t>((Inner * ...)), Inner...);
+  return tv::scan<needs>(tv::view(flat.data(), flat.type(), shape), {.axis = 1});
+}
+
 auto summarize(const tv::view& tensor) {
   return tv::summarize(tensor);
 }
@@ -129,6 +141,12 @@ void add_against_read(const sample& data, double summarize_target, std::vector<r
   ratios.push_back({data.add("guard", in_memory, guard), large, 0.9});
   ratios.push_back({data.add("guard", in_cache, guard), small, 0.8});
   ratios.push_back({data.add("summarize", in_memory, summarize), large, summarize_target});
+}
+
+void add_roles(const sample& data, const std::string& summary, std::vector<ratio>& ratios) {
+  ratios.push_back({data.add("weights", in_cache, weights), summary});
+  ratios.push_back({data.add("units_Nx32x14x14", in_cache, units<32, 14, 14>), summary});
+  ratios.push_back({data.add("units_Nx512", in_cache, units<512>), summary});
 }
 
 } // namespace
@@ -168,6 +186,8 @@ int main(int argc, char** argv) {
   ratios.push_back({ours, f32.add("xtensor", in_cache, xtensor), 40});
   ratios.push_back({f32.add("summarize_permuted", in_cache, summarize_permuted), ours});
   ratios.push_back({f32.add("training", in_cache, training), ours});
+  add_roles(f32, ours, ratios);
+  add_roles(bf16, bf16.add("summarize", in_cache, summarize), ratios);
   ratios.push_back({f32.add("everything", in_cache, everything), ours});
   ratios.push_back({masked.add("summarize", in_cache, summarize), ours});
   ratios.push_back({masked.add("guard", in_cache, guard), "guard/f32/4MiB"});

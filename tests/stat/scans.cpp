@@ -1,5 +1,6 @@
 #include "stat/scans.hpp"
 
+#include <algorithm>
 #include <cassert>
 
 #include <tensorvigil/stat/scan.hpp>
@@ -23,6 +24,25 @@ tv::statistics scan(tv::need needs, const tv::view& tensor, const tv::channel_re
 
 tv::statistics scan_blocks(const tv::tensor_data& tensor, const tv::channel_request& request) {
   return tv::scan(tensor, request);
+}
+
+tv::statistics scan_in_pieces(const oracle::tensor& tensor, std::int64_t size,
+                              const tv::channel_request& request) {
+  struct pieces {
+    const oracle::tensor& whole;
+    std::int64_t size;
+
+    [[nodiscard]] tv::tensor_layout layout() const {
+      return whole.view().layout();
+    }
+    void for_each_block(tv::block_sink sink) const {
+      const auto total = static_cast<std::int64_t>(whole.size());
+      for (std::int64_t first = 0; first < total; first += size) {
+        sink(whole.part(first, std::min(size, total - first)));
+      }
+    }
+  };
+  return scan_blocks(pieces{tensor, size}, request);
 }
 
 tv::summary summarize(const tv::view& tensor) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,9 @@ inline constexpr tv::need need_sets[] = {tv::need::non_finite, tv::need::extrema
 tv::statistics scan(tv::need needs, const tv::view& tensor,
                     const tv::channel_request& request = {});
 tv::statistics scan_blocks(const tv::tensor_data& tensor, const tv::channel_request& request = {});
+/// `scan_blocks` of a dense tensor that arrives in pieces of `size` elements.
+tv::statistics scan_in_pieces(const oracle::tensor& tensor, std::int64_t size,
+                              const tv::channel_request& request = {});
 tv::summary summarize(const tv::view& tensor);
 
 std::vector<tv::simd::level> supported_levels();

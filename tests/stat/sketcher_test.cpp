@@ -1,5 +1,7 @@
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -7,7 +9,7 @@
 
 #include <tensorvigil/stat/scan.hpp>
 
-namespace tv = tensorvigil;
+#include "stat/scans.hpp"
 
 namespace {
 
@@ -43,6 +45,41 @@ TEST_CASE("sketches keep the length of a tiny update, of noise or of one sign") 
     }
   }
   CHECK(total_error / trials < 0.1);
+}
+
+TEST_CASE("a sketch is comparable with those in stored traces") {
+  std::vector<float> values(1000);
+  std::iota(values.begin(), values.end(), 1.0F);
+  const tv::sketch found = *measure({values.data(), {1000}}).sketch;
+  CHECK(found.sums[0] == 384);
+  CHECK(found.sums[37] == 2404);
+  CHECK(found.sums[63] == -2176);
+  CHECK(found.marks[0] == 166);
+  CHECK(found.marks[63] == 154);
+}
+
+TEST_CASE("a sketch depends on the values, and not on their dtype, the level or the pieces") {
+  for (const tv::dtype type : {tv::dtype::f32, tv::dtype::f16, tv::dtype::bf16}) {
+    // Magnitudes far apart, subnormal halves among them, so that the order of the additions shows.
+    oracle::random_source random(4);
+    const oracle::tensor narrow = oracle::row(type, 70001, [&](std::int64_t) {
+      return std::ldexp(random.bell(), static_cast<int>(random.between(-40, 13)));
+    });
+    const oracle::tensor wide = oracle::row(tv::dtype::f64, 70001, [&](std::int64_t i) {
+      return oracle::decode(type, narrow.get(static_cast<std::uint64_t>(i))).value;
+    });
+    const tv::sketch truth = *measure(wide.view()).sketch;
+
+    for (const tv::simd::level which : scans::supported_levels()) {
+      const scans::forced_level forced(which);
+      for (const std::int64_t piece : {13, 777, 70001}) {
+        CAPTURE(name_of(type), name_of(which), piece);
+        const tv::sketch found = *scans::scan_in_pieces(narrow, piece).sketch;
+        CHECK(found.sums == truth.sums);
+        CHECK(found.marks == truth.marks);
+      }
+    }
+  }
 }
 
 TEST_CASE("the marks estimate how many values changed, whatever the columns") {

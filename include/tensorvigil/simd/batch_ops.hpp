@@ -7,6 +7,13 @@
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/simd/target.hpp>
 
+// Before a loop over an array of batches, which stay in registers only if it is unrolled.
+#if defined(__GNUC__)
+#define TENSORVIGIL_UNROLL _Pragma("GCC unroll 8")
+#else
+#define TENSORVIGIL_UNROLL
+#endif
+
 // What the kernels do with a batch beyond arithmetic, for xsimd's batches and for ours alike.
 namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS {
 
@@ -27,6 +34,18 @@ TENSORVIGIL_INLINE Batch load(const void* source) noexcept {
   std::memcpy(&result.data, source, sizeof(result.data));
 #endif
   return result;
+}
+
+template <class Batch>
+TENSORVIGIL_INLINE void store(const Batch& source, void* target) noexcept {
+#if defined(__GNUC__)
+  struct [[gnu::packed, gnu::may_alias]] unaligned {
+    decltype(source.data) data;
+  };
+  static_cast<unaligned*>(target)->data = source.data;
+#else
+  std::memcpy(target, &source.data, sizeof(source.data));
+#endif
 }
 
 /// The same bits as lanes of another type.

@@ -53,6 +53,7 @@ struct builtin_batch {
   TENSORVIGIL_LANEWISE(operator*, (x * y))
   TENSORVIGIL_LANEWISE(operator&, (x & y))
   TENSORVIGIL_LANEWISE(operator|, x | y)
+  TENSORVIGIL_LANEWISE(operator^, x ^ y)
   TENSORVIGIL_LANEWISE(min, x < y ? x : y)
   TENSORVIGIL_LANEWISE(max, x > y ? x : y)
 

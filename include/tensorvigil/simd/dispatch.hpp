@@ -9,7 +9,7 @@
 
 namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS {
 
-/// Runs a kernel on as many whole steps as the active level can take, and gives the bytes taken.
+/// Runs a kernel on as many whole steps as the active level can take, and gives how much it took.
 template <class Kernel, class... Arguments>
 TENSORVIGIL_INLINE std::size_t run_vectorised([[maybe_unused]] Arguments... arguments) noexcept {
   [[maybe_unused]] const simd::level active = simd::active_level();

@@ -14,6 +14,7 @@
 //   ways           how many registers one step of a kernel takes, to hide their latency
 //   pin(batch)     stops -ffast-math from moving arithmetic across this value
 //   widen_f16      (optional) converts halves in hardware
+//   widen_f32      (optional) converts floats in one instruction, where GCC would take four
 //   run<Kernel>    calls Kernel::run<Lanes> in a function that may use the level's instructions
 namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS {
 
@@ -66,6 +67,12 @@ struct baseline_lanes : host_lanes<baseline_lanes> {
 // references, so that they are right when called, and `flatten` inlines them into `run`. Builtins
 // stand in for intrinsics because <immintrin.h> takes longer to parse than this whole library.
 
+/// Memory as the operand of an instruction.
+template <std::size_t Size>
+TENSORVIGIL_INLINE const auto& bytes_at(const std::byte* source) noexcept {
+  return *reinterpret_cast<const std::byte(*)[Size]>(source);
+}
+
 #define TENSORVIGIL_AVX2 gnu::target("avx2,fma,f16c")
 
 struct avx2_lanes {
@@ -84,6 +91,10 @@ struct avx2_lanes {
 
   [[TENSORVIGIL_AVX2]] static void widen_f16(const std::byte* source, batch<float>& out) noexcept {
     out.data = __builtin_ia32_vcvtph2ps256(load<builtin_batch<std::int16_t, 8>>(source).data);
+  }
+
+  [[TENSORVIGIL_AVX2]] static void widen_f32(const std::byte* source, batch<double>& out) noexcept {
+    asm("vcvtps2pd {%1, %0|%0, %1}" : "=x"(out.data) : "m"(bytes_at<16>(source)));
   }
 
   template <class Kernel, class... Arguments>
@@ -113,6 +124,11 @@ struct avx512_lanes {
                                                batch<float>& out) noexcept {
     const auto halves = load<builtin_batch<std::int16_t, 16>>(source);
     asm("vcvtph2ps {%1, %0|%0, %1}" : "=v"(out.data) : "v"(halves.data));
+  }
+
+  [[TENSORVIGIL_AVX512]] static void widen_f32(const std::byte* source,
+                                               batch<double>& out) noexcept {
+    asm("vcvtps2pd {%1, %0|%0, %1}" : "=v"(out.data) : "m"(bytes_at<32>(source)));
   }
 
   template <class Kernel, class... Arguments>

@@ -5,8 +5,11 @@
 #include <type_traits>
 
 #include <tensorvigil/core/attributes.hpp>
+#include <tensorvigil/core/decode.hpp>
 #include <tensorvigil/core/float_format.hpp>
+#include <tensorvigil/core/run_reader.hpp>
 #include <tensorvigil/simd/batch_ops.hpp>
+#include <tensorvigil/simd/dispatch.hpp>
 #include <tensorvigil/simd/target.hpp>
 
 namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS {
@@ -59,6 +62,70 @@ TENSORVIGIL_INLINE batch<Lanes, real_of<Format>> load_values(const std::byte* so
       return reinterpret<values>(upper);
     }
   }
+}
+
+/// Fills a batch's lanes, in order, from as many values of a narrower type.
+template <class Batch, class Narrow>
+TENSORVIGIL_INLINE Batch load_widened(const std::byte* source) noexcept {
+  using wide = typename Batch::value_type;
+#if defined(__GNUC__)
+  if constexpr (Batch::size > 1) {
+    builtin_batch<wide, Batch::size> result;
+    result.data = __builtin_convertvector(load<builtin_batch<Narrow, Batch::size>>(source).data,
+                                          decltype(result.data));
+    return reinterpret<Batch>(result);
+  }
+#endif
+  wide values[Batch::size];
+  for (std::size_t lane = 0; lane < Batch::size; ++lane) {
+    values[lane] = element_at<Narrow>(source, lane);
+  }
+  return load<Batch>(values);
+}
+
+/// A register of doubles, from the floats at `source`.
+template <class Lanes>
+TENSORVIGIL_INLINE batch<Lanes, double> load_doubles(const std::byte* source) noexcept {
+  if constexpr (requires { &Lanes::widen_f32; }) {
+    batch<Lanes, double> result;
+    Lanes::widen_f32(source, result);
+    return result;
+  } else {
+    return load_widened<batch<Lanes, double>, float>(source);
+  }
+}
+
+/// Writes finite 16-bit values as floats, in order.
+template <class Format>
+struct widening_kernel {
+  template <class Lanes>
+  TENSORVIGIL_INLINE static std::size_t run(const std::byte* data, std::size_t count,
+                                            float* out) noexcept {
+    using floats = batch<Lanes, float>;
+    using words = batch<Lanes, std::uint32_t>;
+    constexpr bool half = std::is_same_v<Format, f16_format>;
+
+    const std::size_t taken = count - count % floats::size;
+    for (std::size_t i = 0; i < taken; i += floats::size) {
+      if constexpr (half && requires { &Lanes::widen_f16; }) {
+        store(load_values<Lanes, Format, 0>(data + 2 * i), out + i);
+      } else if constexpr (half) {
+        store(widen_f16_bits<floats>(load_widened<words, std::uint16_t>(data + 2 * i) << 16),
+              out + i);
+      } else {
+        store(load_widened<words, std::uint16_t>(data + 2 * i) << 16, out + i);
+      }
+    }
+    return taken;
+  }
+};
+
+template <class Format>
+run to_floats(run halves, float* out) noexcept {
+  using kernel = widening_kernel<Format>;
+  const std::size_t taken = run_vectorised<kernel>(halves.data, halves.count, out);
+  scalar_lanes::run<kernel>(halves.data + 2 * taken, halves.count - taken, out + taken);
+  return {reinterpret_cast<const std::byte*>(out), halves.count};
 }
 
 } // namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS

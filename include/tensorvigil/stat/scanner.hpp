@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/decode.hpp>
@@ -9,6 +10,7 @@
 #include <tensorvigil/core/statistics.hpp>
 #include <tensorvigil/core/view.hpp>
 #include <tensorvigil/simd/float_environment.hpp>
+#include <tensorvigil/simd/widen.hpp>
 #include <tensorvigil/stat/block_scan.hpp>
 #include <tensorvigil/stat/channel_counter.hpp>
 #include <tensorvigil/stat/finite_check.hpp>
@@ -22,6 +24,10 @@ namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS {
 template <need Needs>
 class scanner {
   static constexpr need swept = Needs & need::cheap;
+  /// Enough rows of a wide matrix to count its columns in registers, and still in the L2 cache.
+  static constexpr std::size_t stretch_size = 8 * block_size;
+
+  struct no_channels {};
 
 public:
   /// Of the costly statistics, only those that are also `allowed` are measured.
@@ -42,9 +48,12 @@ public:
   void add(run values) {
     if constexpr (includes(need::non_finite, Needs)) {
       add_blocks(values);
-    } else {
+    } else if constexpr (Needs == swept) {
       const ieee_environment environment;
       add_blocks(values);
+    } else {
+      const ieee_environment environment;
+      add_stretches(values);
     }
   }
 
@@ -76,11 +85,6 @@ private:
         guard_block(block);
       } else if constexpr (swept != need::nothing) {
         sweep_block(block);
-      }
-      if constexpr (Needs != swept) {
-        if (out_.measured != swept) {
-          count_values(block);
-        }
       }
       out_.count += block.count;
     });
@@ -124,9 +128,71 @@ private:
     });
   }
 
-  /// The costly statistics, which scatter into counters.
-  TENSORVIGIL_NOINLINE void count_values(run block) {
-    for_each_piece<piece_size>(block, size_of(type_), [this](run piece, std::size_t offset) {
+  /// The costly statistics follow the sweep, which tells them whether the values are finite.
+  TENSORVIGIL_NOINLINE void add_stretches(run values) {
+    for_each_piece<stretch_size>(values, size_of(type_), [this](run stretch, std::size_t) {
+      const std::uint64_t position = out_.count;
+      const std::uint64_t non_finite = out_.non_finite.total();
+      add_blocks(stretch);
+      if (out_.measured != swept) {
+        pick_values(stretch, position);
+        const bool counted = out_.non_finite.total() == non_finite && try_lanes(stretch, position);
+        if (!counted || measures<need::histogram>()) {
+          count_one_by_one(stretch, position, counted);
+        }
+      }
+    });
+  }
+
+  void pick_values(run stretch, std::uint64_t position) noexcept {
+    if (includes(Needs, need::sketch) && out_.sketch) {
+      add_marks(*out_.sketch, type_, stretch, position, total_);
+    }
+    if (includes(Needs, need::sample) && out_.sample) {
+      add_to_sample(*out_.sample, type_, stretch, position, total_);
+    }
+  }
+
+  /// Adds finite values to the channels and the sketch, if there are kernels for their dtype.
+  bool try_lanes(run stretch, std::uint64_t position) noexcept {
+    if (!measures<need::channels>() && !measures<need::sketch>()) {
+      return true;
+    }
+    if (type_ == dtype::f32) {
+      add_floats(stretch, position);
+    } else if (type_ == dtype::f16 || type_ == dtype::bf16) {
+      add_halves(stretch, position);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  TENSORVIGIL_NOINLINE void add_halves(run stretch, std::uint64_t position) noexcept {
+    for_each_piece<block_size>(stretch, 2, [&](run block, std::size_t offset) {
+      float floats[block_size];
+      add_floats(type_ == dtype::f16 ? to_floats<f16_format>(block, floats)
+                                     : to_floats<bf16_format>(block, floats),
+                 position + offset);
+    });
+  }
+
+  void add_floats([[maybe_unused]] run floats, [[maybe_unused]] std::uint64_t position) noexcept {
+    if constexpr (includes(Needs, need::channels)) {
+      if (out_.has(need::channels)) {
+        channels_.add_floats(floats);
+      }
+    }
+    if constexpr (includes(Needs, need::sketch)) {
+      if (out_.sketch) {
+        add_floats_to_sketch(*out_.sketch, floats, position);
+      }
+    }
+  }
+
+  /// The histogram, and unless they are `counted`, the channels and the sketch.
+  TENSORVIGIL_NOINLINE void count_one_by_one(run stretch, std::uint64_t position, bool counted) {
+    for_each_piece<piece_size>(stretch, size_of(type_), [&](run piece, std::size_t offset) {
       std::uint64_t doubles[piece_size];
       if (type_ == dtype::f32) {
         decode_f32_in_hardware(piece.data, piece.count, doubles);
@@ -138,14 +204,14 @@ private:
           out_.distribution.add_bits(doubles[i]);
         }
       }
-      if (measures<need::channels>()) {
-        channels_.add(doubles, piece.count);
+      const run values = run_of(doubles, piece.count);
+      if constexpr (includes(Needs, need::channels)) {
+        if (!counted && out_.has(need::channels)) {
+          channels_.template add<double>(values);
+        }
       }
-      if (includes(Needs, need::sketch) && out_.sketch) {
-        add_to_sketch(*out_.sketch, doubles, piece.count, out_.count + offset, total_);
-      }
-      if (includes(Needs, need::sample) && out_.sample) {
-        add_to_sample(*out_.sample, doubles, piece.count, out_.count + offset, total_);
+      if (!counted && includes(Needs, need::sketch) && out_.sketch) {
+        add_to_sketch<double>(*out_.sketch, values, position + offset);
       }
     });
   }
@@ -154,7 +220,7 @@ private:
   dtype type_;
   std::uint64_t total_;
   frame frame_;
-  channel_counter channels_;
+  std::conditional_t<includes(Needs, need::channels), channel_counter, no_channels> channels_;
 };
 
 } // namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS
