@@ -21,6 +21,7 @@ struct inspect_options {
 struct trace_options {
   std::vector<std::string> paths;
   bool last_run = false;
+  std::optional<std::string> only_run; ///< as a header names it
   std::optional<std::string> config_file;
   std::optional<std::string> analysis_id;
   std::optional<std::string> build_id;

@@ -95,7 +95,7 @@ CLI::App* add_export(CLI::App& app, export_options& options) {
       ->required();
   command
       ->add_option("--candle-version", options.candle_version,
-                   "Write candle-graph/runtime/1 or /2 instead of /3, without what they lack")
+                   "Name the schema candle-graph/runtime/1 or /2 instead of /3")
       ->check(CLI::Range(1, 3).description(""))
       ->type_name("N");
   command->footer("Example: tensorvigil export run.jsonl --to tensorboard -o logs");

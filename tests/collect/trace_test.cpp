@@ -254,6 +254,20 @@ TEST_CASE("rotation stays under the limit, and keeps the start, the end and the 
   CHECK(kept.facts.at("midway") == "40");
 }
 
+TEST_CASE("a flood of lesser findings does not push a serious one out of a rotated trace") {
+  const fixture::scratch_directory folder;
+  {
+    recorder debug{tv::collect::trace{.path = folder / "run.jsonl", .max_bytes = 100'000}};
+    for (tv::finding_id id = 1; id < 2000; ++id) {
+      const tv::severity level = id == 700 ? tv::severity::high : tv::severity::low;
+      debug.get<tv::collect::trace>().on_finding({.kind = "own", .severity = level, .id = id});
+    }
+  }
+  const tally kept(folder / "run.jsonl");
+  CHECK(kept.findings.size() < 1000);
+  CHECK(kept.findings.contains(700));
+}
+
 TEST_CASE("a sampled trace has every step, every finding and the tensor at fault") {
   const fixture::scratch_directory folder;
   run_steps(recorder{tv::collect::trace{.path = folder / "run.jsonl", .sampling_rate = 0.1}}, 320,

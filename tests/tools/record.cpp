@@ -81,6 +81,8 @@ int main(int argc, char** argv) {
     take_step(debug, step);
   }
   if (mode == "forked") {
+    debug.activation("before", floats{infinity});
+    debug.end_step();
     debug.end_step();
     const bool child = ::fork() == 0;
     debug.activation(child ? "child" : "parent", floats{infinity});

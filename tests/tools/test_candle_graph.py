@@ -270,7 +270,7 @@ def test_an_export_has_the_summary_of_its_source(tensorvigil, summary, tmp_path,
         assert after["audit"] == before["audit"]
 
 
-def test_an_export_is_strict_json_with_the_keys_of_its_version(tensorvigil, tmp_path):
+def test_an_export_is_strict_json_under_any_version(tensorvigil, tmp_path):
     def document(version):
         path = tmp_path / "out.json"
         tensorvigil(
@@ -284,6 +284,4 @@ def test_an_export_is_strict_json_with_the_keys_of_its_version(tensorvigil, tmp_
     assert all(
         type(each[key]) in (int, float) for each in latest["values"] for key in ("min", "max")
     )
-    assert list(first) == ["schema", "run", "tensors", "operations", "gradients"]
-    assert first["schema"] == "candle-graph/runtime/1"
-    assert not {"step", "duration_ns"} & first["operations"][0].keys()
+    assert first == latest | {"schema": "candle-graph/runtime/1"}

@@ -189,6 +189,13 @@ def long_run(tmp_path_factory):
     return traces.write(tmp_path_factory.mktemp("long") / "run.jsonl", lines())
 
 
+def test_no_line_crosses_the_steps_that_are_missing(show):
+    page = show(traces.loss(step, 1) for step in [*range(200), *range(800, 1000)])
+    red, _, blue = pixels(chart(page, "Loss").locator("svg")).transpose(2, 0, 1)
+    columns = np.nonzero((blue - red > 80).any(axis=0))[0]
+    assert np.diff(columns).max() / np.ptp(columns) == pytest.approx(0.6, abs=0.02)
+
+
 @pytest.mark.parametrize("width", [1280, 360])
 def test_downsampling_hides_no_spike(show, long_run, width):
     page = show(long_run, width)

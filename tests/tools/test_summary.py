@@ -188,10 +188,55 @@ def test_a_killed_run_reads_and_a_restart_adds_to_it(record, summary, tmp_path):
 def test_a_forked_child_repeats_nothing_of_its_parent(record, summary, tmp_path):
     record(tmp_path / "run.jsonl", "forked").wait()
     found = summary(tmp_path / "run.jsonl", status=1)
-    assert sorted(each["site"] for each in found["findings"]) == ["child", "parent"]
-    assert [
-        line["step"] for line in lines_of(tmp_path / "run.jsonl") if line["kind"] == "step"
-    ] == [0, 1]
+    assert sorted(each["site"] for each in found["findings"]) == ["before", "child", "parent"]
+    assert found["run"]["steps"] == 4
+    assert found["caveats"] == []
+
+
+def test_a_sampled_trace_does_not_take_drift_for_a_jump(summary, tmp_path):
+    def lines():
+        for step in range(1000):
+            if step % 800 < 16:
+                grown = np.full((8, 8), 1.005**step)
+                yield traces.tensor(step, "fc.weight", grown, role="gradient")
+            yield traces.end_step(step, sampled=step % 800 < 16)
+
+    found = summary(traces.write(tmp_path / "run.jsonl", lines(), sampling_rate=0.02))
+    assert found["findings"] == found["gradient_flow"]["layers_with_exploding_grads"] == []
+    assert "No detector ran live" in found["caveats"][0]
+
+
+def test_an_overflow_that_a_scaler_skipped_leaves_the_audit_clean(summary, tmp_path):
+    lines = [
+        traces.scalar(0, "loss_scale", 1024, "loss_scale"),
+        traces.tensor(0, "w", [math.inf], role="gradient"),
+        traces.end_step(0, skipped=True),
+    ]
+    found = summary(traces.write(tmp_path / "run.jsonl", lines))["runtime"]
+    assert (found["non_finite_gradients"], found.get("first_non_finite_step")) == (0, None)
+
+
+def test_runs_that_overlap_are_ordered_by_the_clock(tensorvigil, tmp_path):
+    for rank, step in enumerate([9, 4]):
+        lines = [*map(traces.end_step, range(step)), traces.tensor(step, "x", [math.nan])]
+        traces.write(tmp_path / f"rank{rank}.jsonl", lines, run=str(rank))
+    first_line = tensorvigil("summary", tmp_path, status=1).stdout.splitlines()[0]
+    assert "at step 4" in first_line
+    assert "rank1.jsonl" in first_line
+
+
+def test_a_finding_outlasts_its_rotated_segment_and_a_torn_one_is_passed_over(summary, tmp_path):
+    path = traces.write(tmp_path / "run.jsonl", healthy(2))
+    cause = {"kind": "finding", "id": 1, "step": 50, "type": "non_finite", "severity": "critical"}
+    cause |= {"site": "h", "role": "activation", "message": "is bad.", "last_step": 99}
+    lines = [cause, traces.tensor(90, "h", [math.nan])]
+    traces.write(tmp_path / "run.segment-7.jsonl", lines, segment=7)
+    (tmp_path / "run.segment-8.jsonl").write_text(json.dumps(traces.header())[:40])
+    (tmp_path / "run.segment-9.jsonl").write_bytes(bytes(4096))
+    found = summary(path, status=1)
+    assert [each["step"] for each in found["findings"]] == [50]
+    assert found["runtime"]["first_non_finite_step"] == 50
+    assert sum("is left out" in caveat for caveat in found["caveats"]) == 2
 
 
 def test_a_trace_may_be_cut_at_any_byte(summary, tmp_path):
@@ -307,11 +352,11 @@ def test_an_endless_line_and_a_missing_file_are_refused(tensorvigil, tmp_path):
 
 
 def test_only_a_terminal_gets_colour_and_no_name_drives_it(command, tensorvigil, tmp_path):
-    name = "\x1b]0;title\x07\x9b2J\nHealthy"
+    name = "\x1b]0;title\x07\x9b2J\u202e\nHealthy"
     fact = {"kind": "fact", "key": name, "value": name}
     path = traces.write(tmp_path / "run.jsonl", [fact, traces.tensor(0, name, [math.nan])])
     piped = tensorvigil("summary", path, status=1).stdout
-    assert not {"\x1b", "\x07", "\x9b"} & set(piped)
+    assert not {"\x1b", "\x07", "\x9b", "\u202e"} & set(piped)
     assert "\nHealthy" not in piped
 
     def on_terminal(**variables):
@@ -340,11 +385,14 @@ def test_follow_shows_findings_as_they_come_and_ends_with_the_run(command, tmp_p
     ) as job:
         add(path, traces.header(), traces.end_step(0), fault[:30])
         assert job.stdout.readline().startswith("Following")
+        rival = tmp_path / "run.segment-9.jsonl"
+        add(rival, traces.header(run="b", began=traces.BEGAN - 1))
+        time.sleep(0.5)
         add(path, fault[30:])
         assert job.stdout.readline() == "Critical: non_finite at step 1\n"
         add(path, traces.end_step(1))
         add(second, traces.header(segment=2), traces.end_step(2), {"kind": "end", "step": 3})
-        assert "3 steps, from 2 files" in job.stdout.read()
+        assert "3 steps, 2 starts" in job.stdout.read()
     assert job.returncode == 1
 
 

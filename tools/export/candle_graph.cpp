@@ -111,9 +111,6 @@ private:
   template <class Record>
   void put(Record record, std::size_t place) {
     constexpr detail::candle::record_names names = detail::candle::names_of<Record>;
-    if (names.since > version_) {
-      return;
-    }
     // Of two gradients in one step the greater id decides, so ids must sort as they came.
     const std::string number = std::to_string(++count_);
     const std::string id = 'e' + std::string(15 - number.size(), '0') + number;

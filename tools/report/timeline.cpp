@@ -12,7 +12,7 @@ void timeline::add(const moment& when, const tensor_row& row) {
     return;
   }
   tensors_[id].add(when, row, tensors_.size());
-  if (row.role == role::gradient && when.step) {
+  if (row.role == role::gradient && when.step && !row.intermediate) {
     gradients_.add(when, id, row);
   }
 }

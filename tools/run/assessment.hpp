@@ -25,8 +25,9 @@ struct placed_finding {
 /// The verdict on some traces.
 struct assessment {
   std::vector<std::string> files;
+  std::vector<std::string> run_files; ///< the first file of each run
   std::uint32_t runs = 0;
-  std::uint64_t steps = 0;    ///< that ended, those of requests included
+  std::uint64_t steps = 0; ///< that ended, those of requests included
   std::uint64_t requests = 0;
   std::uint64_t sites = 0;
   std::vector<run_fact> facts;

@@ -10,11 +10,26 @@ using detail::text;
 constexpr std::size_t max_caveats = 20;
 constexpr std::size_t max_facts = 1000;
 
+namespace {
+
+std::string joined(const std::vector<std::string>& names) {
+  std::string out;
+  for (const std::string& name : names) {
+    detail::append(out, {name, &name == &names.back() ? "." : ", "});
+  }
+  return out;
+}
+
+} // namespace
+
 void census::on_run(const trace_header& header) {
   ++counts_.runs;
   if (header.sampling_rate < 1) {
-    note(text({"The trace has the tensors of ", detail::percent(header.sampling_rate),
-               " of the steps. The detectors of the live run saw them all."}));
+    note(
+        text({"The trace has the tensors of ", detail::percent(header.sampling_rate),
+              " of the steps, so a replay checks them only for non-finite values and shapes. ",
+              header.detectors.empty() ? "No detector ran live." : "Live, every step was seen by: ",
+              joined(header.detectors)}));
   }
   if (header.statistics_only) {
     note("The trace was recorded with statistics_only: its figures are within 4%, and it has no "

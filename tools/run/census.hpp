@@ -25,6 +25,10 @@ public:
   void on_step(const step_event& event) override;
   void on_end(const end_event& event) override;
 
+  [[nodiscard]] std::uint32_t runs() const noexcept {
+    return counts_.runs;
+  }
+
   void count_site(std::string_view name, role which);
   void report(assessment& verdict) const;
 

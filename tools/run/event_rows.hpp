@@ -36,7 +36,7 @@ public:
                          plain.unscaled(stats.abs_max()), plain.unscaled(stats.mean()),
                          plain.unscaled(stats.stddev()), plain.unscaled(stats.l2_norm()),
                          scale && stats.has(need::histogram) ? &stats.distribution : nullptr,
-                         scale.value_or(1)});
+                         scale.value_or(1), event.hints.intermediate});
   }
 
   void on_scalar(const scalar_event& event) override {

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <tuple>
 
+#include <tensorvigil/core/triage.hpp>
+
 namespace tensorvigil::tool {
 namespace {
 
@@ -12,14 +14,8 @@ bool same_cause(const finding& a, const finding& b) {
          std::tie(b.step, b.kind, b.site, b.role, b.scope);
 }
 
-/// Makes room among findings in order: the least severe goes, and of those the middle one, as the
-/// earliest say how trouble began and the latest where it stands.
-template <class Findings>
-void drop_one(Findings& findings, const auto& level_of) {
-  const severity least = level_of(*std::ranges::min_element(findings, {}, level_of));
-  auto left = std::ranges::count(findings, least, level_of) / 2;
-  findings.erase(std::ranges::find_if(
-      findings, [&](const auto& each) { return level_of(each) == least && left-- == 0; }));
+void drop_one(auto& findings, const auto& level_of) {
+  findings.erase(detail::most_dispensable(findings, level_of));
 }
 
 } // namespace
@@ -35,7 +31,8 @@ void finding_merger::on_run(const trace_header& header) {
   recorded_.clear();
   replayed_.clear();
   tick_ = header.began * 1000;
-  ended_ = false;
+  ended_ = had_gap_ = false;
+  sampled_ = header.sampling_rate < 1;
 }
 
 /// Across a gap, a history would show a jump that never happened.
@@ -45,6 +42,23 @@ void finding_merger::on_gap(const failure& /*what*/) {
     drop_one(replayed_, [](const entry& each) { return each.placed.found.severity; });
   }
   restart_detectors();
+  had_gap_ = true;
+}
+
+/// Between two bursts a healthy run drifts, which a history would take for a jump.
+void finding_merger::on_tensor(const tensor_event& event) {
+  if (!sampled_) {
+    fan_out::on_tensor(event);
+    return;
+  }
+  const statistics counts{event.stats.measured & need::non_finite, event.stats.count,
+                          event.stats.non_finite};
+  const bool left_out = !event.run.sampled && event.note.empty();
+  fan_out::on_tensor({event.site, event.run, event.layout, event.hints, counts, event.contiguous,
+                      event.device,
+                      left_out ? "The trace may have left out this step's sound tensors. Add "
+                                 "tv::preset::guard to the run, to see what came before."
+                               : event.note});
 }
 
 void finding_merger::on_step(const step_event& event) {
@@ -112,7 +126,13 @@ std::vector<finding_merger::entry> finding_merger::of_this_run() const {
     // A run that was killed recorded neither the echoes, nor perhaps its very last finding.
     if (twin == all.begin() + recorded) {
       const bool ran_live = std::ranges::count(live_detectors_, found.detector) != 0;
-      if (!ran_live || config_ || (!ended_ && again.tick == tick_)) {
+      const bool echo =
+          had_gap_ && std::any_of(all.begin(), all.begin() + recorded, [&](const entry& each) {
+            const finding& earlier = each.placed.found;
+            return earlier.kind == found.kind && earlier.scope == found.scope &&
+                   earlier.step <= found.step && (!ended_ || found.step <= earlier.last_step);
+          });
+      if (!echo && (!ran_live || config_ || (!ended_ && again.tick == tick_))) {
         all.push_back(again);
       }
     } else if (finding& kept = twin->placed.found; !ended_ && kept.echoes < found.echoes) {
@@ -125,14 +145,16 @@ std::vector<finding_merger::entry> finding_merger::of_this_run() const {
 }
 
 void finding_merger::report(assessment& verdict) const {
-  for (const std::vector<entry>& part : {earlier_runs_, of_this_run()}) {
-    std::ranges::transform(part, std::back_inserter(verdict.findings), &entry::placed);
-  }
+  std::vector<entry> all = earlier_runs_;
+  std::ranges::move(of_this_run(), std::back_inserter(all));
+  std::ranges::stable_sort(all, {}, &entry::tick); // runs may overlap, as ranks do
+  std::ranges::transform(all, std::back_inserter(verdict.findings), &entry::placed);
   const run_snapshot replayed = detectors_ ? detectors_->snapshot() : run_snapshot{};
-  const std::uint64_t raised = recorded_.empty() ? 0 : recorded_.rbegin()->first;
+  const std::uint64_t raised =
+      recorded_.empty() ? 0 : recorded_.rbegin()->first - recorded_.begin()->first + 1;
   if (dropped_ + replayed.findings_dropped != 0 || raised > recorded_.size()) {
-    verdict.caveats.emplace_back(
-        "There were more findings than are listed. The earliest and the latest are.");
+    verdict.caveats.emplace_back("There were more findings than are listed. The most severe, the "
+                                 "earliest and the latest are.");
   }
   if (const std::uint64_t untracked = untracked_ + replayed.untracked_probes; untracked != 0) {
     verdict.caveats.push_back(detail::text(

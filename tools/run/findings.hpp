@@ -22,6 +22,7 @@ public:
 
   void on_run(const trace_header& header) override;
   void on_gap(const failure& what) override;
+  void on_tensor(const tensor_event& event) override;
   void on_step(const step_event& event) override;
   void on_op(const op_event& event) override;
   void on_edge(const edge_event& event) override;
@@ -54,6 +55,8 @@ private:
   std::vector<entry> replayed_; // before the latest gap
   std::uint64_t tick_ = 0;
   bool ended_ = false;
+  bool had_gap_ = false;
+  bool sampled_ = false;
 };
 
 } // namespace tensorvigil::tool

@@ -48,8 +48,11 @@ std::vector<trace_segment> find_segments(const trace_options& options) {
     }
   }
   std::vector<trace_segment> segments = trace_segments(paths);
-  if (options.last_run && segments.back().header) {
-    const std::string last = segments.back().header->run;
+  const auto latest =
+      std::find_if(segments.rbegin(), segments.rend(),
+                   [](const trace_segment& each) { return each.header.has_value(); });
+  if (options.last_run && latest != segments.rend()) {
+    const std::string last = latest->header.value_or(trace_header{}).run;
     std::erase_if(segments, [&](const trace_segment& each) {
       return each.header && each.header->run != last;
     });

@@ -57,27 +57,37 @@ struct reading::parts {
   }
 
   /// A path may come back with another run in it, after a rotation has freed it.
-  std::vector<trace_segment> unread(bool growing) {
+  std::vector<trace_segment> unread() {
     std::vector<trace_segment> fresh = find_segments(options);
     std::erase_if(fresh, [&](const trace_segment& each) {
-      const bool unfinished = growing && !each.header && !files.empty();
-      return unfinished || !seen.emplace(each.header ? each.header->run : each.path,
-                                         each.header ? each.header->segment : 0)
-                                .second;
+      const bool wanted =
+          !options.only_run || (each.header && each.header->run == options.only_run);
+      return !wanted || !seen.emplace(each.header ? each.header->run : each.path,
+                                      each.header ? each.header->segment : 0)
+                             .second;
     });
     return fresh;
   }
 
-  void open(const trace_segment& segment, bool alone, bool growing, progress& meter) {
+  void read(const trace_segment& segment, bool alone, bool growing, progress& meter) {
+    line_reader opened(segment.path);
+    if (const auto excuse = opened.failed() || !segment.header ? segment.excuse() : std::nullopt) {
+      counts.on_warning(*excuse);
+      return;
+    }
     done += lines ? lines->bytes_read() : 0;
-    lines.emplace(segment.path);
+    lines.emplace(std::move(opened));
     lines->on_progress = [this, &meter](std::uint64_t bytes) { meter.reached(done + bytes); };
     files.push_back(segment.path);
     const trace_kind_result found = kind_of_trace(*lines);
     require(found.error);
     if (found.kind == trace_kind::candle_graph) {
-      read_foreign(alone && !growing);
+      read_foreign(alone);
+    } else {
+      require(reader.read(*lines, growing));
     }
+    lines->on_progress = nullptr;
+    run_files.resize(counts.runs(), segment.path);
   }
 
   void read_foreign(bool allowed) {
@@ -86,8 +96,7 @@ struct reading::parts {
     require(read_candle_graph(*lines, records, warnings));
     if (!allowed || configured) {
       throw refusal({.file = lines->path(),
-                     .reason = "is a candle-graph trace. Give it alone, and with neither --follow "
-                               "nor --config."});
+                     .reason = "is a candle-graph trace. Give it alone, and without --config."});
     }
     for (const failure& warning : warnings) {
       counts.on_warning(warning);
@@ -109,6 +118,7 @@ struct reading::parts {
   trace_reader reader{events};
 
   std::vector<std::string> files;
+  std::vector<std::string> run_files;
   std::set<std::pair<std::string, std::uint64_t>> seen;
   std::optional<line_reader> lines;
   std::uint64_t done = 0; // bytes, in the files before this one
@@ -123,17 +133,13 @@ reading::~reading() = default;
 void reading::advance(bool growing) {
   parts& self = *parts_;
   // Looking first and reading second loses nothing: a file is whole before the next one begins.
-  const std::vector<trace_segment> segments = self.unread(growing);
+  const std::vector<trace_segment> segments = self.unread();
   progress meter("Reading", bytes_in(segments));
   if (self.lines) {
     require(self.reader.read(*self.lines, growing && segments.empty()));
   }
   for (const trace_segment& segment : segments) {
-    self.open(segment, segments.size() == 1, growing, meter);
-    if (!self.is_foreign) {
-      require(self.reader.read(*self.lines, growing && &segment == &segments.back()));
-    }
-    self.lines->on_progress = nullptr;
+    self.read(segment, segments.size() == 1, growing && &segment == &segments.back(), meter);
   }
   if (!growing) {
     self.reader.finish();
@@ -147,10 +153,14 @@ bool reading::ended() const noexcept {
 assessment reading::verdict() const {
   assessment out;
   out.files = parts_->files;
-  out.runtime = parts_->auditor.summary();
+  out.run_files = parts_->run_files;
   out.audit = parts_->auditor.audit();
   parts_->counts.report(out);
   parts_->findings.report(out);
+  for (const placed_finding& each : out.findings) {
+    parts_->auditor.recall(each.found);
+  }
+  out.runtime = parts_->auditor.summary();
   if (parts_->is_foreign) {
     parts_->foreign.report(parts_->auditor, out);
   }

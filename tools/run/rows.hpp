@@ -43,6 +43,7 @@ struct tensor_row {
   std::optional<double> l2_norm = {};
   const histogram* distribution = nullptr;
   double distribution_scale = 1; ///< the positive factor that takes the loss scale out of its edges
+  bool intermediate = false;     ///< it lies inside a layer, and is no parameter's gradient
 };
 
 struct scalar_row {

@@ -156,10 +156,13 @@ std::string finding_text(const placed_finding& placed, const assessment& verdict
   constexpr style looks[] = {style::faint, style::faint, style::yellow, style::red, style::red};
   const finding& found = placed.found;
   const auto level = static_cast<std::size_t>(found.severity);
+  const std::string file =
+      placed.run < verdict.run_files.size() ? ", " + in_quotes(verdict.run_files[placed.run]) : "";
   std::string out = styled(looks[level], levels[level]);
-  out += line({": ", found.kind, placed.has_step ? text({" at step ", found.step}) : "",
-               found.scope ? " of request " + in_quotes(*found.scope) : "",
-               verdict.runs > 1 ? text({" in start ", placed.run + 1, " of ", verdict.runs}) : ""});
+  out += line(
+      {": ", found.kind, placed.has_step ? text({" at step ", found.step}) : "",
+       found.scope ? " of request " + in_quotes(*found.scope) : "",
+       verdict.runs > 1 ? text({" in start ", placed.run + 1, " of ", verdict.runs, file}) : ""});
   out += line({"  ", name_of(found.role), " ", quoted{found.site}, " ", found.message});
   if (in_full && !found.evidence.empty()) {
     out += line({"  Evidence: ", listed(found.evidence, [](const measurement& each) {

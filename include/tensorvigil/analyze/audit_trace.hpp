@@ -64,8 +64,11 @@ struct audit_result {
 [[nodiscard]] inline audit_result audit_trace(const std::string& path,
                                               const identity& expected = {}) {
   struct noting : record_maker {
-    using record_maker::record_maker;
+    explicit noting(auditor& into) noexcept : record_maker(into), records(into) {}
 
+    void on_finding(const finding& found) override {
+      records.recall(found);
+    }
     void on_gap(const failure& what) override {
       warnings.push_back(what);
     }
@@ -73,6 +76,7 @@ struct audit_result {
       warnings.push_back(what);
     }
 
+    auditor& records;
     std::vector<failure> warnings;
   };
 

@@ -17,6 +17,7 @@
 #include <tensorvigil/collect/flow/summary.hpp>
 #include <tensorvigil/config/debug_config.hpp>
 #include <tensorvigil/core/concepts.hpp>
+#include <tensorvigil/core/gate.hpp>
 #include <tensorvigil/core/grown_to.hpp>
 
 namespace tensorvigil::collect {
@@ -111,6 +112,11 @@ public:
     }
     if (layers.empty()) {
       return;
+    }
+    // In the steps that a trace left out, the gradients may have drifted to any level.
+    if (event.run.recorded_at && !frames_.empty() &&
+        event.run.step - frames_.back().step > detail::steps_per_burst) {
+      judges_[static_cast<std::size_t>(phase_)].forget();
     }
     judges_[static_cast<std::size_t>(phase_)].judge(layers, order_);
     tally_.count(layers, event);

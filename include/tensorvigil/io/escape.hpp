@@ -31,6 +31,12 @@ inline std::size_t character_length(std::string_view rest) noexcept {
   return code < smallest[length - 2] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+/// U+2028 to U+202E and U+2066 to U+2069, which end a line or change its direction.
+inline bool turns_text(std::string_view character) noexcept {
+  return (character >= "\xe2\x80\xa8" && character <= "\xe2\x80\xae") ||
+         (character >= "\xe2\x81\xa6" && character <= "\xe2\x81\xa9");
+}
+
 enum class controls : std::uint8_t { keep, escape };
 
 /// Writes each byte that is not UTF-8 as `\xNN`. Unlike U+FFFD, that keeps two names apart.
@@ -41,7 +47,8 @@ inline std::string escaped(std::string_view name, controls treatment) {
     const auto lead = static_cast<unsigned char>(name.front());
     const bool control =
         lead < 0x20 || lead == 0x7f ||
-        (lead == 0xc2 && length == 2 && static_cast<unsigned char>(name[1]) < 0xa0);
+        (lead == 0xc2 && length == 2 && static_cast<unsigned char>(name[1]) < 0xa0) ||
+        turns_text(name.substr(0, length));
     if (length == 0 || (control && treatment == controls::escape)) {
       constexpr const char* hex = "0123456789abcdef";
       out.append({'\\', 'x', hex[lead / 16], hex[lead % 16]});

@@ -51,7 +51,9 @@ private:
   trace_reader reader(listener);
   for (const trace_segment& segment : trace_segments({path})) {
     line_reader lines(segment.path);
-    if (std::optional<failure> failed = reader.read(lines)) {
+    if (const std::optional<failure> excuse = segment.excuse()) {
+      listener.on_warning(*excuse);
+    } else if (std::optional<failure> failed = reader.read(lines)) {
       return failed;
     }
   }

@@ -52,12 +52,23 @@ function findingMarks(findings, x) {
 const pointsOf = ({ lows, highs }) => [...highs, ...lows];
 
 /** The outline of a band, which is a plain line where no steps were merged. */
+/** Index ranges between the long gaps, as a rotation leaves: no line may pass through those. */
+function stretches(points) {
+  const gaps = points.slice(1).map(([step], i) => step - points[i][0]);
+  const usual = gaps.toSorted((a, b) => a - b)[gaps.length >> 1];
+  const longest = Math.max(10 * usual, gaps.reduce((a, b) => a + b, 0) / 20);
+  const starts = [0, ...gaps.flatMap((gap, i) => (gap > longest ? [i + 1] : []))];
+  return starts.map((start, i) => [start, starts[i + 1] ?? points.length]);
+}
+
 function lineMarks({ lows, highs, colour }, x, y) {
   const place = ([step, value]) => `${x(step).toFixed(1)},${y(value).toFixed(1)}`;
   const places = [...highs, ...lows.toReversed()].map(place);
+  const outline = (range) =>
+    `M${[...highs.slice(...range), ...lows.slice(...range).toReversed()].map(place).join("L")}z`;
   const style = { color: colour };
   return places.length > 0 && [
-    svg("path", { class: "line", style, d: `M${places.join("L")}z` }),
+    svg("path", { class: "line", style, d: stretches(highs).map(outline).join("") }),
     highs.length <= 24 && svg("path", { class: "dots", style, d: `M${places.join("h0M")}h0` }),
   ];
 }

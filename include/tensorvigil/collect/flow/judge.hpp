@@ -25,6 +25,10 @@ public:
   flow_judge(std::optional<double> vanishing, std::optional<double> exploding) noexcept
       : vanishing_limit_(vanishing), exploding_limit_(exploding) {}
 
+  void forget() noexcept {
+    history_.clear();
+  }
+
   void judge(layers_in_order& layers, const layer_order& order) {
     const levels frame = measure(layers);
     for (auto& [place, layer] : layers) {

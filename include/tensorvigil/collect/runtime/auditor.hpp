@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include <tensorvigil/collect/runtime/forms.hpp>
 #include <tensorvigil/collect/runtime/gradient_states.hpp>
 #include <tensorvigil/collect/runtime/summary.hpp>
+#include <tensorvigil/core/finding.hpp>
 #include <tensorvigil/core/name_table.hpp>
 #include <tensorvigil/core/pattern.hpp>
 
@@ -81,6 +83,13 @@ public:
 
   void add(const run_record& record) override {
     run_ = record;
+    const auto compare = [&](identity_field field, const std::string& expected, const auto& given) {
+      if (!expected.empty() && given && *given != expected) {
+        mismatches_.try_emplace(field, identity_mismatch{field, expected, *given});
+      }
+    };
+    compare(identity_field::analysis_id, analysis_id_, run_.analysis_id);
+    compare(identity_field::build_id, build_id_, run_.build_id);
   }
 
   void add(const tensor_record& record) override {
@@ -99,7 +108,10 @@ public:
 
   void add(const gradient_record& record) override {
     ++counts_.gradient_observations;
-    if (record.state == gradient_state::non_finite && !record.expected) {
+    if (record.expected) {
+      return; // an overflow that a loss scaler skips says nothing of the parameter
+    }
+    if (record.state == gradient_state::non_finite) {
       note_non_finite(record.step);
     }
     if (auto* const states = entry(gradients_, joined(record.root, record.key))) {
@@ -123,6 +135,13 @@ public:
     }
   }
 
+  /// A finding outlasts the records that a rotation deletes.
+  void recall(const finding& found) noexcept {
+    if (found.kind == "non_finite" && (found.role != role::scalar || found.site == "loss")) {
+      note_non_finite(found.step);
+    }
+  }
+
   [[nodiscard]] runtime::audit audit() const {
     runtime::audit out{.unaudited = unaudited_};
     for (const auto& [id, forms] : tensors_.entries) {
@@ -134,14 +153,9 @@ public:
       out.saturating_activations.push_back({"value", source});
     }
     std::ranges::sort(out.saturating_activations);
-
-    const auto compare = [&](identity_field field, const std::string& expected, const auto& given) {
-      if (!expected.empty() && given && *given != expected) {
-        out.identity_mismatches.push_back({field, expected, *given});
-      }
-    };
-    compare(identity_field::analysis_id, analysis_id_, run_.analysis_id);
-    compare(identity_field::build_id, build_id_, run_.build_id);
+    for (const auto& [field, mismatch] : mismatches_) {
+      out.identity_mismatches.push_back(mismatch);
+    }
     return out;
   }
 
@@ -223,6 +237,7 @@ private:
   std::string analysis_id_;
   std::string build_id_;
   run_record run_;
+  std::map<identity_field, identity_mismatch> mismatches_; // of any start
   runtime::summary counts_;
   detail::name_table<detail::auditing::tensor_forms> tensors_;
   detail::name_table<detail::auditing::gradient_states> gradients_;

@@ -19,13 +19,11 @@ enum class presence : std::uint8_t {
 struct field {
   std::string_view key;
   candle::presence presence;
-  int since = 1; ///< the version that brought it. Every version is read with all keys.
 };
 
 struct record_names {
   std::string_view kind;
   std::string_view array; ///< in a document
-  int since = 1;
 };
 
 template <class Record>
@@ -37,9 +35,9 @@ inline constexpr record_names names_of<runtime::operation_record> = {"operation"
 template <>
 inline constexpr record_names names_of<runtime::gradient_record> = {"gradient", "gradients"};
 template <>
-inline constexpr record_names names_of<runtime::value_record> = {"value", "values", 2};
+inline constexpr record_names names_of<runtime::value_record> = {"value", "values"};
 template <>
-inline constexpr record_names names_of<runtime::edge_record> = {"edge_timing", "edge_timings", 3};
+inline constexpr record_names names_of<runtime::edge_record> = {"edge_timing", "edge_timings"};
 
 template <class Given, class Record>
 concept is = std::same_as<std::remove_const_t<Given>, Record>;
@@ -52,7 +50,7 @@ void each_field(is<runtime::run_record> auto& record, const auto& visit) {
   visit({"cfg", defaulted}, record.cfg);
   visit({"analysis_id", optional}, record.analysis_id);
   visit({"build_id", optional}, record.build_id);
-  visit({"phase", optional, 3}, record.phase);
+  visit({"phase", optional}, record.phase);
 }
 
 void each_field(is<runtime::tensor_record> auto& record, const auto& visit) {
@@ -60,7 +58,7 @@ void each_field(is<runtime::tensor_record> auto& record, const auto& visit) {
   visit({"event_id", required}, record.event_id);
   visit({"static_id", optional}, record.static_id);
   visit({"source", optional}, record.source);
-  visit({"step", optional, 2}, record.step);
+  visit({"step", optional}, record.step);
   visit({"shape", required}, record.shape);
   visit({"dtype", required}, record.dtype);
   visit({"device", required}, record.device);
@@ -78,8 +76,8 @@ void each_field(is<runtime::operation_record> auto& record, const auto& visit) {
   visit({"source", optional}, record.source);
   visit({"inputs", defaulted}, record.inputs);
   visit({"output", optional}, record.output);
-  visit({"step", optional, 2}, record.step);
-  visit({"duration_ns", optional, 3}, record.duration_ns);
+  visit({"step", optional}, record.step);
+  visit({"duration_ns", optional}, record.duration_ns);
 }
 
 void each_field(is<runtime::gradient_record> auto& record, const auto& visit) {
@@ -88,7 +86,7 @@ void each_field(is<runtime::gradient_record> auto& record, const auto& visit) {
   visit({"root", required}, record.root);
   visit({"key", required}, record.key);
   visit({"state", required}, record.state);
-  visit({"step", optional, 2}, record.step);
+  visit({"step", optional}, record.step);
   visit({"norm", optional}, record.norm);
   visit({"expected", optional}, record.expected);
 }

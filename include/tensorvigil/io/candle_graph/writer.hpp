@@ -36,7 +36,8 @@ void encode_field(json_builder& json, const field& what, const T& member) {
   }
 }
 
-/// A record as one object of a document, or as one line without its end. `version` is 1 to 3.
+/// A record as one object of a document, or as one line without its end. `version`, 1 to 3,
+/// only names the schema: candle-graph reads and writes every key under each.
 template <class Record>
 void encode(std::string& out, const Record& record, int version, bool as_line) {
   json_builder json(out);
@@ -47,11 +48,8 @@ void encode(std::string& out, const Record& record, int version, bool as_line) {
   if (as_line && std::same_as<Record, runtime::run_record>) {
     json.field("schema", runtime::candle_graph_schemas[version - 1]);
   }
-  each_field(record, [&](const field& what, const auto& member) {
-    if (what.since <= version) {
-      encode_field(json, what, member);
-    }
-  });
+  each_field(record,
+             [&](const field& what, const auto& member) { encode_field(json, what, member); });
   json.close('}');
 }
 

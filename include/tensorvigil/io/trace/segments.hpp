@@ -21,6 +21,19 @@ struct trace_segment {
   std::string path;
   /// Empty if the file does not begin with one, or cannot be looked into without using it up.
   std::optional<trace_header> header;
+  bool has_kin = false; ///< another file of the same trace has a header
+
+  /// Why it is better passed over than refused: a crash tore its header, or a rotation has just
+  /// deleted it.
+  [[nodiscard]] std::optional<failure> excuse() const {
+    std::error_code error;
+    if (has_kin && !std::filesystem::exists(path, error)) {
+      return failure{path, "", "was rotated away before it could be read."};
+    }
+    return has_kin && !header
+               ? std::optional(failure{path, "", "has no trace header, and is left out."})
+               : std::nullopt;
+  }
 };
 
 namespace detail::tracing {
@@ -75,8 +88,15 @@ inline std::vector<std::string> family_of(const std::string& path) {
 inline std::vector<trace_segment> trace_segments(const std::vector<std::string>& paths) {
   std::vector<trace_segment> segments;
   for (const std::string& given : paths) {
+    std::vector<trace_segment> family;
+    std::size_t headers = 0;
     for (const std::string& path : detail::tracing::family_of(given)) {
-      segments.push_back({path, detail::tracing::peek_header(path)});
+      family.push_back({path, detail::tracing::peek_header(path)});
+      headers += family.back().header ? 1U : 0U;
+    }
+    for (trace_segment& segment : family) {
+      segment.has_kin = headers > (segment.header ? 1U : 0U);
+      segments.push_back(std::move(segment));
     }
   }
   const auto order = [](const trace_segment& segment) {

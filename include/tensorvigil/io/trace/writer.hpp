@@ -13,6 +13,7 @@
 
 #include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/event.hpp>
+#include <tensorvigil/core/triage.hpp>
 #include <tensorvigil/io/json_builder.hpp>
 #include <tensorvigil/io/trace/encode.hpp>
 #include <tensorvigil/io/trace/segment_files.hpp>
@@ -72,13 +73,13 @@ public:
 
   /// A finding that was added before is written again only if it has changed, and keeps its time.
   void add(const finding& found) {
+    make_room();
     const auto known = std::ranges::find(findings_, found.id, &kept_finding::id);
-    if (known != findings_.end() && known->echoes == found.echoes) {
+    if (found.id <= inherited_id_ || (known != findings_.end() && known->echoes == found.echoes)) {
       return;
     }
-    kept_finding kept{found.id, found.echoes,
+    kept_finding kept{found.id, found.severity, found.echoes,
                       known != findings_.end() ? known->time : time_of(steady_clock())};
-    make_room();
     const std::size_t start = buffer_.size();
     line("finding", [&](json_builder& json) {
       encode(json, found);
@@ -91,16 +92,17 @@ public:
     } else {
       findings_.push_back(std::move(kept));
     }
-    // The earliest say how trouble began, and the latest where it stands.
     while (kept_bytes_ > std::min(segment_bytes_ / 4, max_kept_bytes)) {
-      const auto middle = findings_.begin() + std::ssize(findings_) / 2;
-      kept_bytes_ -= middle->line.size();
-      findings_.erase(middle);
+      const auto least = most_dispensable(findings_, [](const auto& each) { return each.level; });
+      kept_bytes_ -= least->line.size();
+      findings_.erase(least);
     }
+    latest_id_ = std::max(latest_id_, found.id);
   }
 
   /// For the end of a step or of a request, where a write holds up no tensor.
   void flush_if_due(std::uint64_t now) {
+    between_steps_ = true;
     if (buffer_.size() >= usual_buffer_bytes || now - flushed_at_ >= flush_interval) {
       flush();
     }
@@ -109,8 +111,9 @@ public:
   void flush() {
     flushed_at_ = steady_clock();
     if (forked()) [[unlikely]] {
-      leave_parent();
+      leave_parent(static_cast<std::uint64_t>(std::ranges::count(buffer_, '\n')));
     }
+    flushed_id_ = latest_id_;
     const bool had_header = files_.bytes() != 0;
     const std::size_t written = buffer_.empty() ? 0 : files_.append(buffer_);
     if (written == buffer_.size()) [[likely]] {
@@ -141,6 +144,7 @@ public:
 private:
   struct kept_finding {
     finding_id id;
+    severity level;
     std::uint64_t echoes;
     std::uint64_t time;
     std::string line = {};
@@ -160,6 +164,10 @@ private:
   }
 
   void make_room() {
+    // Asking is a system call, so it is done only where a program is likely to have forked.
+    if (std::exchange(between_steps_, false) && forked()) [[unlikely]] {
+      leave_parent(0);
+    }
     const auto full = [&] {
       return files_.rotates() && files_.bytes() + buffer_.size() >= segment_bytes_;
     };
@@ -205,10 +213,15 @@ private:
     header_.segment = 1;
   }
 
-  /// The buffer may hold the parent's lines, which the parent will write.
-  void leave_parent() {
+  /// The parent will write its own lines and findings. `lost` of those in the buffer may be ours.
+  void leave_parent(std::uint64_t lost) {
     files_.disown();
-    lost_ = static_cast<std::uint64_t>(std::ranges::count(buffer_, '\n'));
+    lost_ = lost;
+    inherited_id_ = flushed_id_;
+    std::erase_if(findings_, [&](const kept_finding& each) {
+      kept_bytes_ -= each.id <= inherited_id_ ? each.line.size() : 0;
+      return each.id <= inherited_id_;
+    });
     name_run();
     restate();
   }
@@ -223,11 +236,15 @@ private:
   std::string buffer_;
   std::size_t restated_bytes_ = 0; // at its start; to fail to write these loses nothing
   std::uint64_t flushed_at_ = 0;
+  bool between_steps_ = true;
 
   std::set<std::uint64_t> contexts_; // the open requests that this segment has introduced
   std::map<std::string, std::string, std::less<>> facts_;
   std::deque<kept_finding> findings_;
   std::uint64_t kept_bytes_ = 0;
+  finding_id latest_id_ = 0;
+  finding_id flushed_id_ = 0;
+  finding_id inherited_id_ = 0; // the latest of the process that this one was forked from
 
   std::uint64_t lost_ = 0;
   bool noticed_ = false;
