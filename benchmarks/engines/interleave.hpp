@@ -21,6 +21,13 @@ struct variant {
   double target = 0;       ///< the most that the ratio may be; 0 for none
 };
 
+inline std::chrono::steady_clock::time_point started;
+
+/// Leaves out of a variant's time what it has done so far.
+inline void restart_clock() {
+  started = std::chrono::steady_clock::now();
+}
+
 inline double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
   return values[static_cast<std::size_t>(share * static_cast<double>(values.size() - 1))];
@@ -37,9 +44,9 @@ inline void compare(const std::string& title, const std::vector<variant>& varian
   for (std::size_t round = 0; round < warm_up + rounds; ++round) {
     std::ranges::shuffle(order, random);
     for (const std::size_t index : order) {
-      const auto start = std::chrono::steady_clock::now();
+      restart_clock();
       variants[index].work();
-      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
       if (round >= warm_up) {
         seconds[index].push_back(taken.count());
       }

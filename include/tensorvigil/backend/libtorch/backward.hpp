@@ -1,0 +1,97 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <torch/csrc/autograd/function.h>
+#include <torch/csrc/autograd/functions/accumulate_grad.h>
+
+#include <tensorvigil/backend/libtorch/lane.hpp>
+#include <tensorvigil/core/clock.hpp>
+
+namespace tensorvigil::detail::libtorch {
+
+/// One node of a backward pass. It is judged by what it gives, since many a formula divides by zero
+/// and then masks the result.
+class backward_node {
+public:
+  using gradients = torch::autograd::variable_list;
+
+  backward_node(lane& thread, torch::autograd::Node& node)
+      : thread_(thread), node_(node), leaf_(dynamic_cast<torch::autograd::AccumulateGrad*>(&node)),
+        hook_(leaf_ == nullptr ? node.add_post_hook(std::make_unique<hook>(*this)) : 0),
+        began_(thread.wanted().ops ? steady_clock() : 0) {}
+
+  backward_node(const backward_node&) = delete;
+  backward_node& operator=(const backward_node&) = delete;
+
+  ~backward_node() {
+    if (hook_ != 0) {
+      node_.del_post_hook(hook_);
+    }
+  }
+
+  void end() {
+    thread_.names.restart();
+    thread_.after_backward = true;
+    if (leaf_ != nullptr && route::current() == nullptr) {
+      thread_.watch->record_gradient(leaf_->variable);
+    }
+  }
+
+private:
+  /// The callbacks are given no node's results, but a hook is.
+  struct hook : torch::autograd::FunctionPostHook {
+    explicit hook(backward_node& owner) noexcept : of(owner) {}
+
+    gradients operator()(const gradients& given, const gradients& received) override {
+      of.thread_.guarded([&] { of.check(given, received); });
+      return given;
+    }
+
+    backward_node& of;
+  };
+
+  void check(const gradients& given, const gradients& received) {
+    const std::uint64_t ended = began_ != 0 ? steady_clock() : 0;
+    std::string origin;
+    thread_.watch->origins.recall(origin, node_.thread_id(), node_.sequence_nr());
+    const std::string type = node_.name();
+    const std::string name = origin.empty() ? type : text({origin, ".", type});
+    const std::vector<c10::IValue> arguments(received.begin(), received.end());
+    const report done{name, {type, false, arguments, nullptr, origin}, role::gradient};
+    if (began_ != 0) {
+      thread_.tell(done, arguments, began_, ended);
+    }
+    for (std::size_t index = 0; index < given.size(); ++index) {
+      const at::Tensor& output = given[index];
+      if (output.defined() && !is_passed_on(output, received)) {
+        thread_.check(done, output, index);
+      }
+      if (output.defined() && began_ != 0) {
+        thread_.made(output, name);
+      }
+    }
+  }
+
+  /// A view of what it received has been checked already.
+  static bool is_passed_on(const at::Tensor& output, const gradients& received) {
+    return output.is_sparse() || std::ranges::any_of(received, [&](const at::Tensor& input) {
+             return input.defined() && input.has_storage() && output.has_storage() &&
+                    output.is_alias_of(input);
+           });
+  }
+
+  lane& thread_;
+  torch::autograd::Node& node_;
+  torch::autograd::AccumulateGrad* leaf_;
+  std::uintptr_t hook_;
+  std::uint64_t began_;
+};
+
+} // namespace tensorvigil::detail::libtorch

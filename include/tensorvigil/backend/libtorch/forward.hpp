@@ -1,0 +1,161 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ATen/SequenceNumber.h>
+#include <ATen/record_function.h>
+
+#include <tensorvigil/backend/libtorch/call_inputs.hpp>
+#include <tensorvigil/backend/libtorch/lane.hpp>
+#include <tensorvigil/backend/libtorch/op_traits.hpp>
+#include <tensorvigil/core/clock.hpp>
+
+namespace tensorvigil::detail::libtorch {
+
+/// One op, as the program called it. The ops that it is made of are not looked at: they hold masks
+/// and unwritten memory of its own.
+class forward_op {
+public:
+  /// The arguments can be had only now.
+  void begin(lane& thread, const at::RecordFunction& call, const op_traits& op) {
+    op_ = &op;
+    // A call from TorchScript comes with the interpreter's whole stack.
+    const c10::ArrayRef<const c10::IValue> stack = inputs_of(call);
+    arguments_.assign(stack.end() - std::min(op.arguments, stack.size()), stack.end());
+
+    const parameter* weight = nullptr;
+    bool differentiable = false;
+    for (const c10::IValue& argument : arguments_) {
+      for_each_tensor(argument, [&](const at::Tensor& input) {
+        weight = weight != nullptr ? weight : thread.watch->model().find(input);
+        differentiable = differentiable || input.requires_grad();
+      });
+    }
+    const bool applies_weight =
+        differentiable && op.nature == op_nature::mixes && arguments_.size() > 1;
+    if (thread.after_backward &&
+        ((differentiable && at::GradMode::is_enabled()) || applies_weight)) {
+      thread.restart();
+    }
+    if (weight != nullptr && route::current() == nullptr) {
+      thread.watch->follow_mode();
+    }
+    if (weight != nullptr && op.nature == op_nature::mixes && !op.type.ends_with("norm")) {
+      convolved_ = op.type.find("conv") != std::string::npos;
+    }
+    thread.names.name(name_, op, weight);
+    note_overwritten(thread);
+    first_node_ = at::sequence_number::peek();
+    began_ = thread.wanted().ops ? steady_clock() : 0;
+  }
+
+  void end(lane& thread, const at::RecordFunction& call) {
+    const std::uint64_t ended = began_ != 0 ? steady_clock() : 0;
+    if (const std::uint64_t next_node = at::sequence_number::peek(); next_node != first_node_) {
+      thread.watch->origins.remember(call.threadId(), first_node_, next_node, name_);
+    }
+    if (call.outputs().size() < op_->returns) {
+      return; // it threw
+    }
+    const auto returned = std::span(call.outputs()).last(op_->returns);
+    outputs_.assign(returned.begin(), returned.end());
+    const report done{name_,
+                      {op_->type, op_->nature != op_nature::mixes, arguments_,
+                       overwritten_ ? &*overwritten_ : nullptr},
+                      thread.after_backward ? role::gradient : role::activation};
+    if (began_ != 0) {
+      thread.tell(done, arguments_, began_, ended);
+    }
+    for (const std::size_t position : op_->written) {
+      c10::IValue written = std::exchange(arguments_.at(position), {});
+      const auto is_written = [&](const c10::IValue& each) { return same_tensor(each, written); };
+      std::ranges::replace_if(arguments_, is_written, c10::IValue());
+      if (op_->returns == 0) {
+        outputs_.push_back(std::move(written));
+      }
+    }
+    std::size_t index = 0;
+    for (const c10::IValue& each : outputs_) {
+      for_each_tensor(each, [&](const at::Tensor& output) {
+        if (computes(output)) {
+          thread.check(as_layer(thread, done, output), output, index++);
+        }
+        if (began_ != 0) {
+          thread.made(output, name_);
+        }
+      });
+    }
+  }
+
+  /// Lets go of the tensors, so that they live no longer than they would unwatched.
+  void release() noexcept {
+    arguments_.clear();
+    outputs_.clear();
+  }
+
+private:
+  /// An op in place destroys the evidence: whether its input was a mask, or bad already.
+  void note_overwritten(const lane& thread) {
+    overwritten_.reset();
+    if (op_->written.empty() || op_->nature < op_nature::carries || thread.after_backward) {
+      return;
+    }
+    const c10::IValue& target = arguments_.at(op_->written[0]);
+    const auto is_target = [&](const c10::IValue& each) { return same_tensor(each, target); };
+    const auto read =
+        static_cast<std::size_t>(std::ranges::find_if(arguments_, is_target) - arguments_.begin());
+    if ((read == 0 || read < op_->written[0]) && target.isTensor() &&
+        target.toTensor().is_floating_point() &&
+        measure<need::non_finite>(thread.watch->read(target.toTensor())).non_finite.total() != 0) {
+      overwritten_ = examine(*thread.watch, target.toTensor(), read);
+    }
+  }
+
+  static bool same_tensor(const c10::IValue& a, const c10::IValue& b) noexcept {
+    return a.isTensor() && b.isTensor() && a.toTensor().is_same(b.toTensor());
+  }
+
+  /// A cast does only if the dtype changes.
+  [[nodiscard]] bool computes(const at::Tensor& output) const {
+    bool changed = false;
+    for (std::size_t i = 0; op_->nature == op_nature::casts && i < arguments_.size(); ++i) {
+      for_each_tensor(arguments_[i], [&](const at::Tensor& input) {
+        changed = changed || input.scalar_type() != output.scalar_type();
+      });
+    }
+    return changed || op_->nature >= op_nature::carries;
+  }
+
+  /// A module's ReLUs, sigmoids and tanhs are its layers' outputs, whose units can be judged.
+  [[nodiscard]] report as_layer(const lane& thread, report done, const at::Tensor& output) const {
+    if (op_->activation == activation_kind::unknown || thread.after_backward ||
+        thread.watch->model().parameters.empty() || output.is_nested() || output.dim() < 2) {
+      return done;
+    }
+    const auto rank = static_cast<int>(output.dim());
+    const int channels = convolved_ && rank > 2 ? 1 : rank - 1;
+    done.hint = {.channel_axis = channels, .kind = op_->activation};
+    for (int axis = 0; axis < rank; ++axis) {
+      done.hint.varying_axes.insert(axis);
+    }
+    return done;
+  }
+
+  const op_traits* op_ = nullptr;
+  std::string name_;
+  std::vector<c10::IValue> arguments_;
+  std::vector<c10::IValue> outputs_;
+  std::optional<ops::operand> overwritten_;
+  std::uint64_t first_node_ = 0;
+  std::uint64_t began_ = 0; // 0 if it is not timed
+  bool convolved_ = false;  // the latest layer has its channels in axis 1
+};
+
+} // namespace tensorvigil::detail::libtorch

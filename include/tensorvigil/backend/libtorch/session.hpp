@@ -1,0 +1,174 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <shared_mutex>
+#include <utility>
+
+#include <ATen/ATen.h>
+
+#include <tensorvigil/backend/libtorch/model.hpp>
+#include <tensorvigil/backend/libtorch/namer.hpp>
+#include <tensorvigil/backend/libtorch/tensor.hpp>
+#include <tensorvigil/core/step_hook.hpp>
+#include <tensorvigil/probe.hpp>
+#include <tensorvigil/stat/scan.hpp>
+
+namespace tensorvigil {
+
+struct libtorch_options {
+  /// Measure CPU tensors with ATen ops too, as those on other devices are.
+  bool always_reduce = false;
+};
+
+namespace detail::libtorch {
+
+/// LibTorch swallows what a callback throws, so that waits here for the next `end_step`.
+class postponed_throw {
+public:
+  void keep_current() {
+    const std::scoped_lock lock(mutex_);
+    thrown_ = thrown_ ? thrown_ : std::current_exception();
+  }
+
+  void rethrow() {
+    const std::scoped_lock lock(mutex_);
+    if (thrown_) {
+      std::rethrow_exception(std::exchange(thrown_, nullptr));
+    }
+  }
+
+private:
+  std::mutex mutex_;
+  std::exception_ptr thrown_;
+};
+
+template <need Needs>
+statistics measure(const source& tensor) {
+  statistics found;
+  if (const std::optional<view> whole = tensor.whole()) {
+    return scan<Needs>(*whole);
+  }
+  static_cast<void>(tensor.measure(Needs, found));
+  return found;
+}
+
+/// What all threads share of one attachment. It records the module's parameters and gradients.
+class session final : public step_hook {
+public:
+  session(probe debug, libtorch::model module, libtorch_options options)
+      : debug_(debug), model_(std::move(module)), options_(options),
+        training_(model_.is_training && model_.is_training()) {
+    const mute ours;
+    // This gives the layers their order. A bad weight is left for the op that reads it to report.
+    for (parameter& each : model_.parameters) {
+      if (measure<need::non_finite>(read(each.tensor)).non_finite.total() == 0) {
+        record(each);
+      }
+    }
+    debug_.add_hook(*this);
+  }
+
+  /// Waits for the threads that are reporting an op. None will again.
+  void close() {
+    const std::scoped_lock lock(open_mutex_);
+    open_ = false;
+    follow_mode();
+    debug_.remove_hook(*this);
+    model_ = {};
+  }
+
+  /// Calls `use()` unless this has been closed.
+  void while_open(const auto& use) {
+    const std::shared_lock lock(open_mutex_);
+    if (open_) {
+      use();
+    }
+  }
+
+  /// After a step with no backward pass, only what was changed is read again.
+  verdict before_end(step_outcome /*outcome*/) override {
+    thrown.rethrow();
+    const mute ours;
+    follow_mode();
+    const bool learned = had_backward_.exchange(false, std::memory_order_relaxed);
+    verdict all;
+    for (parameter& each : model_.parameters) {
+      if (learned || each.version != version_of(each.tensor)) {
+        all.alarm = record(each).alarm || all.alarm;
+      }
+    }
+    if (learned) {
+      origins.forget();
+    }
+    step_.fetch_add(1, std::memory_order_relaxed);
+    return all;
+  }
+
+  /// Call it once a backward pass has added to a leaf's gradient.
+  void record_gradient(const at::Tensor& leaf) {
+    had_backward_.store(true, std::memory_order_relaxed);
+    const parameter* const known = model_.find(leaf);
+    if (known == nullptr || !leaf.grad().defined()) {
+      return;
+    }
+    if (leaf.grad().is_sparse()) {
+      debug_.gradient(known->name, read(leaf.grad().coalesce().values()), {.varying_axes = {0}});
+    } else {
+      debug_.gradient(known->name, read(leaf.grad()));
+    }
+  }
+
+  /// `module.eval()` and `module.train()` change the phase.
+  void follow_mode() {
+    if (model_.is_training) {
+      const bool now = model_.is_training();
+      if (training_.exchange(now, std::memory_order_relaxed) != now) {
+        debug_.phase(now ? phase::training : phase::evaluation);
+      }
+    }
+  }
+
+  [[nodiscard]] source read(const at::Tensor& tensor) const {
+    return source(tensor, options_.always_reduce);
+  }
+  [[nodiscard]] const probe& debug() const noexcept {
+    return debug_;
+  }
+  [[nodiscard]] const libtorch::model& model() const noexcept {
+    return model_;
+  }
+  /// Counts the calls of `end_step`.
+  [[nodiscard]] std::uint64_t step() const noexcept {
+    return step_.load(std::memory_order_relaxed);
+  }
+
+  node_origins origins;
+  postponed_throw thrown;
+
+private:
+  static std::int64_t version_of(const at::Tensor& tensor) {
+    return tensor.is_inference() ? 0 : tensor._version();
+  }
+
+  verdict record(parameter& each) {
+    each.version = version_of(each.tensor);
+    return debug_.parameter(each.name, read(each.tensor),
+                            {.trainable = each.tensor.requires_grad()});
+  }
+
+  probe debug_;
+  libtorch::model model_;
+  libtorch_options options_;
+  std::atomic<bool> training_;
+  std::atomic<bool> had_backward_{false};
+  std::atomic<std::uint64_t> step_{0};
+  std::shared_mutex open_mutex_;
+  bool open_ = true;
+};
+
+} // namespace detail::libtorch
+
+} // namespace tensorvigil

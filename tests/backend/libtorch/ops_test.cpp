@@ -1,0 +1,372 @@
+#include <cstdlib>
+#include <limits>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <ATen/autocast_mode.h>
+#include <torch/script.h>
+
+#include <tensorvigil/backend/libtorch.hpp>
+#include <tensorvigil/pipeline/pipeline.hpp>
+
+#include "networks.hpp"
+#undef CHECK // LibTorch has one too
+
+#include <catch2/catch_test_macros.hpp>
+
+#include "backend/laws.hpp"
+#include "support/captured_log.hpp"
+#include "support/scratch_directory.hpp"
+#include "watchers.hpp"
+
+namespace nn = torch::nn;
+using fixture::contains;
+using names = std::vector<std::string>;
+
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr float nan_value = std::numeric_limits<float>::quiet_NaN();
+
+nn::Sequential two_layers() {
+  torch::manual_seed(1);
+  return nn::Sequential(
+      {{"fc1", nn::Linear(4, 8)}, {"act", nn::ReLU()}, {"fc2", nn::Linear(8, 3)}});
+}
+
+/// Always takes the path of a tensor on another device.
+struct on_device {
+  static constexpr auto kind = tv::policy_kind::backend;
+
+  static auto read(const at::Tensor& tensor) {
+    return tv::backend::libtorch::reduced(tensor);
+  }
+};
+
+at::Tensor borrow(const tv::view& values, at::ScalarType type) {
+  const std::vector<std::int64_t> shape(values.shape().begin(), values.shape().end());
+  return values.size() == 0 ? at::empty(shape, type)
+                            : at::from_blob(const_cast<std::byte*>(values.data()), shape, type);
+}
+
+constexpr std::pair<tv::dtype, at::ScalarType> dtypes[] = {
+    {tv::dtype::f64, at::kDouble},
+    {tv::dtype::f32, at::kFloat},
+    {tv::dtype::f16, at::kHalf},
+    {tv::dtype::bf16, at::kBFloat16},
+    {tv::dtype::f8_e4m3fn, at::kFloat8_e4m3fn},
+    {tv::dtype::f8_e5m2, at::kFloat8_e5m2},
+    {tv::dtype::i64, at::kLong},
+    {tv::dtype::u8, at::kByte},
+    {tv::dtype::u16, at::kUInt16},
+    {tv::dtype::boolean, at::kBool}};
+
+} // namespace
+
+TEST_CASE("the backend obeys the laws") {
+  for (const auto& pair : dtypes) {
+    const laws::suite suite(tv::backend::libtorch{}, pair.first,
+                            [&](const tv::view& values) { return borrow(values, pair.second); });
+    for (const std::size_t rank : {0U, 1U, 4U}) {
+      suite.dense(rank, laws::read::in_place);
+    }
+    suite.transposed([](const at::Tensor& x) { return x.t(); }, laws::read::in_place);
+    suite.sliced([](const at::Tensor& x) { return x.slice(0, 1, 5).slice(1, 1, 7, 2); });
+    suite.broadcast([](const at::Tensor& x) { return x.expand({3, 7}); }, laws::read::in_place);
+  }
+  laws::check_skipped<tv::backend::libtorch>(at::eye(2).to_sparse(), tv::view_error::sparse);
+  laws::check_skipped<tv::backend::libtorch>(at::ones(2, at::kComplexFloat),
+                                             tv::view_error::complex);
+  laws::check_skipped<tv::backend::libtorch>(at::ones(2, at::kMeta), tv::view_error::no_values);
+  laws::check_skipped<tv::backend::libtorch>(at::Tensor(), tv::view_error::no_values);
+}
+
+TEST_CASE("reducing with ATen ops gives the statistics of a scan") {
+  const auto close = [](std::optional<double> a, std::optional<double> b, double scale) {
+    return a.has_value() == b.has_value() && (a == b || std::abs(*a - *b) <= 1e-4 * scale);
+  };
+  const auto compare = [&](const at::Tensor& tensor) {
+    const tv::statistics scanned =
+        tv::scan<tv::need::cheap>(*tv::backend::libtorch::read(tensor).whole());
+    tv::statistics reduced;
+    REQUIRE(on_device::read(tensor).measure(tv::need::everything, reduced) == tv::view_error::none);
+    CHECK(reduced.measured == tv::need::cheap);
+    CHECK(reduced.count == scanned.count);
+    CHECK(reduced.non_finite.nan.count == scanned.non_finite.nan.count);
+    CHECK(reduced.non_finite.total() == scanned.non_finite.total());
+    CHECK(reduced.non_finite.first() == scanned.non_finite.first());
+    CHECK(reduced.zeros == scanned.zeros);
+    CHECK(reduced.subnormals == scanned.subnormals);
+    CHECK(reduced.min() == scanned.min());
+    CHECK(reduced.max() == scanned.max());
+    const double size = scanned.abs_max().value_or(0);
+    CHECK(close(reduced.mean(), scanned.mean(), size));
+    CHECK(close(reduced.stddev(), scanned.stddev(), size));
+    CHECK(close(reduced.mean_abs(), scanned.mean_abs(), size));
+    CHECK(close(reduced.kurtosis(), scanned.kurtosis(),
+                1 + std::abs(scanned.kurtosis().value_or(0))));
+  };
+  for (const auto& pair : dtypes) {
+    CAPTURE(name_of(pair.first));
+    laws::cases::for_each_sample(pair.first, {130, 67}, [&](const tv::view& values) {
+      compare(borrow(values, pair.second).t());
+    });
+  }
+  compare(torch::tensor({1e-310, 0.0, 3e-320}, at::kDouble));
+  compare(torch::tensor({1e308, -1e307}, at::kDouble));
+  compare(torch::tensor({nan_value, -infinity}));
+  compare(torch::empty({0, 3}));
+}
+
+TEST_CASE("a fault is found the same when tensors are reduced where they lie") {
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug, {.always_reduce = true});
+  torch::tensor({1.0, 2.0, -1.0, 4.0}).view({2, 2}).sqrt();
+  CHECK(run.alarms() == names{"non_finite activation sqrt"});
+  CHECK(run.first_alarm().index == tv::axes{1, 0});
+}
+
+TEST_CASE("every op is seen with its inputs and duration, forward and backward") {
+  nn::Sequential model = two_layers();
+  const torch::Tensor x = torch::randn({5, 4});
+  const auto run = watchers::training();
+  {
+    const auto watch = tv::attach(run.debug, model);
+    model->forward(x).sum().backward();
+    run.debug.end_step();
+  }
+  model->forward(x); // no longer watched
+
+  names seen;
+  for (const watchers::seen_op& op : *run.ops) {
+    seen.push_back(op.name);
+    CHECK(op.timed);
+  }
+  CHECK(seen == names{"fc1.t", "fc1.addmm", "fc1.relu", "fc2.t", "fc2.addmm", "fc2.sum",
+                      "fc2.ones_like", "fc2.sum.SumBackward0", "fc2.addmm.AddmmBackward0",
+                      "fc2.t.TBackward0", "fc1.relu.ReluBackward0", "fc1.addmm.AddmmBackward0",
+                      "fc1.t.TBackward0"});
+  CHECK(run.ops->at(3).inputs == names{"fc2.weight"});
+  CHECK(run.ops->at(4).inputs == names{"fc2.bias", "fc1.relu", "fc2.t"});
+  CHECK(run.has_site("fc1.weight", tv::role::gradient));
+  CHECK(run.has_site("fc2.bias", tv::role::parameter));
+  CHECK(run.alarms().empty());
+}
+
+TEST_CASE("a bad weight is traced to the op that reads it") {
+  for (const float bad : {nan_value, -infinity}) {
+    nn::Sequential model = two_layers();
+    model->named_parameters()["fc2.weight"].data()[1][6] = bad;
+    const auto run = watchers::training();
+    const auto watch = tv::attach(run.debug, model);
+    const c10::InferenceMode inference;
+    model->forward(torch::randn({5, 4})).softmax(1);
+    CHECK(run.debug.end_step().stop);
+    CHECK(run.alarms() == names{"non_finite activation fc2.addmm"});
+    CHECK(contains(run.first_alarm().advice,
+                   "\"fc2.weight\", which has 1 non-finite value, first at index [1, 6]"));
+  }
+}
+
+TEST_CASE("a fault in the backward pass names its forward op") {
+  nn::Sequential model = two_layers();
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug, model);
+  const torch::Tensor y = model->forward(torch::randn({5, 4}));
+  (y - y.detach()).square().sqrt().sum().backward();
+  CHECK(run.alarms() == names{"non_finite gradient fc2.sqrt.SqrtBackward0"});
+  CHECK(contains(run.first_alarm().advice, "the backward pass of \"fc2.sqrt\""));
+}
+
+TEST_CASE("masks, unwritten memory and formulas that mask their own NaNs raise nothing") {
+  const torch::Tensor garbage = torch::full({2, 8, 4}, nan_value);
+  const torch::Tensor earlier_mask = torch::full({3, 3}, -infinity).triu(1);
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug);
+
+  const torch::Tensor x = torch::randn({3, 3}, torch::requires_grad());
+  const torch::Tensor causal = torch::ones({3, 3}, torch::kBool).triu(1);
+  torch::Tensor scores = x.matmul(x).masked_fill(causal, -infinity).div(2).add(earlier_mask);
+  scores.mul_(0.5).to(torch::kHalf).log_softmax(1).exp().sum().backward();
+  torch::baddbmm(earlier_mask, x.unsqueeze(0), x.unsqueeze(0)).topk(3);
+  const torch::Tensor lowest = causal * std::numeric_limits<float>::lowest();
+  (lowest + lowest).softmax(1);
+  lowest.to(torch::kHalf).neg().clamp_max(infinity);
+  (x * 0).norm().backward();
+
+  torch::Tensor cache = garbage.clone();
+  cache.index_copy_(1, torch::tensor({0}), torch::ones({2, 1, 4}));
+  cache.select(1, 1).copy_(torch::ones({2, 4}));
+  torch::cat({cache, torch::empty_like(cache)}, 1).narrow(1, 0, 2).sum();
+  cache.transpose_(0, 1).unsqueeze_(0).normal_();
+  CHECK(run.alarms().empty());
+
+  x.softmax(1).mul(0).log();
+  CHECK(run.alarms() == names{"non_finite activation log"});
+}
+
+TEST_CASE("ops in place, into an argument and on lists are checked") {
+  const auto first_site = [](const auto& work) {
+    const auto run = watchers::training();
+    const auto watch = tv::attach(run.debug);
+    torch::Tensor x = torch::tensor({1.0F, 0.0F});
+    work(x);
+    return run.first_alarm().site;
+  };
+  CHECK(first_site([](torch::Tensor& x) { x.log_(); }) == "log_");
+  CHECK(first_site([](torch::Tensor& x) { torch::div_out(x, torch::ones(2), x); }) == "div");
+  CHECK(first_site([](torch::Tensor& x) { at::_foreach_reciprocal_({x + 1, x}); }) ==
+        "_foreach_reciprocal_:1");
+  CHECK(first_site([](torch::Tensor& x) { torch::ones(2, torch::kHalf).copy_(x * 1e6); }) ==
+        "copy_");
+}
+
+TEST_CASE("an overflow under autocast is placed, and says what to do") {
+  nn::Sequential model = two_layers();
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug, model);
+  at::autocast::set_autocast_enabled(at::kCPU, true);
+  at::autocast::set_autocast_dtype(at::kCPU, at::kHalf);
+  model->forward(torch::randn({2, 4}));
+  const bool quiet = run.alarms().empty();
+  model->forward(1e6 * torch::eye(4));
+  at::autocast::set_autocast_enabled(at::kCPU, false);
+  at::autocast::clear_cache();
+  CHECK(quiet);
+  CHECK(run.alarms() == names{"non_finite activation fc1.addmm"});
+  CHECK(contains(run.first_alarm().advice, "overflows near 6e4"));
+}
+
+TEST_CASE("a TorchScript module is watched, also once it is optimised") {
+  torch::jit::Module inner("Inner");
+  inner.register_parameter("weight", torch::ones({3, 3}), false);
+  inner.define("def forward(self, x):\n  return torch.log(torch.matmul(x, self.weight))\n");
+  torch::jit::Module model("Outer");
+  model.register_module("proj", inner);
+  model.define("def forward(self, x):\n  return x + self.proj.forward(x) * 2\n");
+
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug, model);
+  for (int pass = 0; pass < 5; ++pass) {
+    model.forward({torch::ones({2, 3})});
+    run.debug.end_step();
+  }
+  CHECK(run.alarms().empty());
+  model.forward({-torch::ones({2, 3})});
+  CHECK(run.alarms() == names{"non_finite activation proj.log"});
+
+  // The example, on the same model: about half of its noise is negative.
+  const fixture::scratch_directory folder;
+  inner.save(folder / "faulty.pt");
+  inner = torch::jit::Module("Sound");
+  inner.register_parameter("weight", torch::ones({3, 3}, torch::requires_grad()), false);
+  inner.define("def forward(self, x):\n  return torch.tanh(torch.matmul(x, self.weight))\n");
+  inner.save(folder / "sound.pt");
+  const auto status = [&](const char* file, const char* shape) {
+    const std::string command = LIBTORCH_CHECK " " + folder / file + " " + shape;
+    const int result = std::system(command.c_str());
+    return WEXITSTATUS(result);
+  };
+  CHECK(status("faulty.pt", "64x3") == 1);
+  CHECK(status("sound.pt", "64x3") == 0);
+  CHECK(status("sound.pt", "64x3x") == 2);
+}
+
+TEST_CASE("ops on any thread are seen, and a watch may end while they run") {
+  const auto run = watchers::training();
+  std::jthread busy([](const std::stop_token& token) {
+    while (!token.stop_requested()) {
+      torch::ones(8).exp();
+    }
+  });
+  for (int round = 0; round < 200; ++round) {
+    const auto brief = watchers::throwing();
+    const auto watch = tv::attach(brief.debug);
+    std::this_thread::yield();
+  }
+  const auto watch = tv::attach(run.debug);
+  std::jthread([] { torch::zeros(2).reciprocal(); }).join();
+  CHECK(run.alarms() == names{"non_finite activation reciprocal"});
+}
+
+TEST_CASE("an action's exception comes out of the next end_step") {
+  const auto run = watchers::throwing();
+  const auto watch = tv::attach(run.debug);
+  torch::zeros(2).log();
+  CHECK_THROWS(run.debug.end_step());
+  CHECK_NOTHROW(run.debug.end_step());
+  CHECK_THROWS(
+      torch::ones(2).matmul(torch::ones(3))); // LibTorch's own, after which all is as before
+  torch::ones(2).exp();
+  CHECK(run.has_site("exp", tv::role::activation));
+}
+
+TEST_CASE("what cannot be read is counted and named") {
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug);
+  torch::fft_fft(torch::ones(4));
+  torch::eye(2).to_sparse();
+  torch::ones(2, at::kMeta).exp();
+  names skipped;
+  for (const tv::site_record& site : run.snapshot().sites) {
+    skipped.push_back(site.name +
+                      (site.skipped != 0 ? " " + std::string(name_of(site.skip_reason)) : ""));
+  }
+  CHECK(skipped == names{"fft_fft complex", "eye", "to_sparse sparse", "exp no_values"});
+}
+
+TEST_CASE("a poisoned request stops alone, by itself or as a row of a batch") {
+  nn::Sequential model = two_layers();
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug, model);
+  torch::Tensor batch = torch::randn({8, 4});
+  batch[5][2] = nan_value;
+
+  for (const bool shared : {false, true}) {
+    std::vector<watchers::watcher> requests;
+    std::vector<tv::probe> handles;
+    for (int id = 0; id < 8; ++id) {
+      handles.push_back(requests.emplace_back(run.request(id)).debug);
+    }
+    if (shared) {
+      const auto serving = watch.route(handles);
+      model->forward(batch).flatten().exp();
+    } else {
+      std::vector<std::jthread> threads;
+      threads.reserve(8);
+      for (std::size_t id = 0; id < 8; ++id) {
+        threads.emplace_back([&, id] {
+          const auto serving = watch.route(handles[id]);
+          model->forward(batch.narrow(0, static_cast<std::int64_t>(id), 1));
+        });
+      }
+    }
+    for (std::size_t id = 0; id < 8; ++id) {
+      CHECK(handles[id].end_step().stop == (id == 5));
+    }
+  }
+  CHECK(run.alarms() == names(2, "non_finite activation fc1.addmm.input"));
+  CHECK(!run.debug.status().stop);
+}
+
+TEST_CASE("an unwatched request is not looked at, and a pipeline that is off installs nothing") {
+  const auto run = watchers::training();
+  {
+    const auto watch = tv::attach(run.debug);
+    run.watch_one_in(3);
+    for (int id = 0; id < 6; ++id) {
+      const watchers::watcher request = run.request(id);
+      const auto serving = watch.route(request.debug);
+      torch::zeros(1).log();
+      CHECK(request.debug.status().stop == (id % 3 == 0));
+    }
+    CHECK(run.snapshot().unwatched_requests == 4);
+    CHECK(at::hasGlobalCallbacks());
+  }
+  const tv::pipeline<tv::backend::libtorch> off;
+  const auto nothing = tv::attach(off, two_layers());
+  const auto neither = tv::attach(tv::probe());
+  STATIC_CHECK(std::is_empty_v<decltype(nothing)>);
+  CHECK(!at::hasGlobalCallbacks());
+}

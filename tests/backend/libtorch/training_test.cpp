@@ -1,0 +1,426 @@
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include <ATen/autocast_mode.h>
+#include <torch/torch.h>
+
+#include <tensorvigil/backend/libtorch.hpp>
+
+#include "networks.hpp"
+#undef CHECK // LibTorch has one too
+
+#include <catch2/catch_test_macros.hpp>
+
+#include "watchers.hpp"
+
+namespace nn = torch::nn;
+namespace optim = torch::optim;
+using names = std::vector<std::string>;
+using torch::Tensor;
+
+namespace {
+
+struct examples {
+  Tensor images;
+  Tensor labels;
+
+  [[nodiscard]] examples draw(std::int64_t count) const {
+    const Tensor chosen = torch::randint(labels.size(0), {count});
+    return {images.index_select(0, chosen), labels.index_select(0, chosen)};
+  }
+  [[nodiscard]] examples part(std::int64_t first, std::int64_t count) const {
+    return {images.narrow(0, first, count).clone(), labels.narrow(0, first, count).clone()};
+  }
+};
+
+const examples& fashion() {
+  using dataset = torch::data::datasets::MNIST;
+  static const dataset files(FASHION_MNIST, dataset::Mode::kTest);
+  static const examples all{(files.images() - 0.29) / 0.35, files.targets()};
+  return all;
+}
+
+examples training_set() {
+  return fashion().part(0, 9000);
+}
+
+examples held_out() {
+  return fashion().part(9000, 1000);
+}
+
+double accuracy(auto& model, const examples& data) {
+  const torch::NoGradGuard no_grad;
+  model.eval();
+  const Tensor right = model.forward(data.images).argmax(1).eq(data.labels);
+  const auto score = right.to(torch::kDouble).mean().template item<double>();
+  model.train();
+  return score;
+}
+
+struct mlp : nn::Module {
+  explicit mlp(int depth) {
+    for (int i = 0; i < depth; ++i) {
+      layers.push_back(register_module("fc" + std::to_string(i + 1),
+                                       nn::Linear(i == 0 ? 784 : 48, i + 1 == depth ? 10 : 48)));
+    }
+  }
+
+  Tensor forward(const Tensor& images) {
+    Tensor x = images.flatten(1).to(layers[0]->weight.dtype());
+    for (std::size_t i = 0; i + 1 < layers.size(); ++i) {
+      x = i == left_out ? x : activation(layers[i](x));
+    }
+    return layers.back()(x).to(torch::kFloat);
+  }
+
+  std::vector<nn::Linear> layers;
+  std::function<Tensor(const Tensor&)> activation = torch::relu;
+  std::size_t left_out = 99;
+};
+
+/// One run of an MLP. A fault changes a setting, or acts before some step.
+struct run {
+  mlp model{3};
+  examples data = training_set();
+  examples batch = {};
+  double rate = 0.05;
+  int steps = 200;
+  bool clears = true;
+  bool validates = false;
+  std::string not_updated = {};
+  std::function<Tensor(const Tensor&, const Tensor&)> loss = [](const Tensor& z, const Tensor& y) {
+    return torch::cross_entropy_loss(z, y);
+  };
+  std::function<void(int)> before = [](int /*step*/) {};
+  double score = 0;
+
+  explicit run(int depth = 3) : model((torch::manual_seed(3), depth)) {}
+
+  watchers::watcher train() {
+    watchers::watcher seen = watchers::training();
+    const tv::probe debug = seen.debug;
+    std::vector<Tensor> updated;
+    for (const auto& each : model.named_parameters()) {
+      if (each.key() != not_updated) {
+        updated.push_back(each.value());
+      }
+    }
+    optim::SGD optimiser(updated, rate);
+    const examples validation = held_out();
+    {
+      const auto watch = tv::attach(debug, model);
+      for (int step = 0; step < steps && !debug.status().stop; ++step) {
+        batch = data.draw(64);
+        before(step);
+        optimiser.param_groups()[0].options().set_lr(rate);
+        debug.learning_rate(rate);
+        if (clears) {
+          model.zero_grad();
+        }
+        const Tensor value = loss(model.forward(batch.images), batch.labels);
+        debug.loss(value.item<double>());
+        value.backward();
+        optimiser.step();
+        if (validates && step % 10 == 0) {
+          const torch::NoGradGuard no_grad;
+          model.eval();
+          debug.validation_loss(
+              loss(model.forward(validation.images), validation.labels).item<double>());
+          model.train();
+        }
+        debug.end_step();
+      }
+    }
+    score = accuracy(model, validation);
+    return seen;
+  }
+
+  Tensor weight(const std::string& name) {
+    return model.named_parameters()[name].data();
+  }
+};
+
+std::string first_alarm(run& faulty) {
+  const names all = faulty.train().alarms();
+  return all.empty() ? "none" : all.front();
+}
+
+/// Weights and every loss, to compare bit for bit.
+std::vector<Tensor> train_cnn(tv::probe debug, double& score) {
+  torch::manual_seed(1);
+  networks::cnn model;
+  optim::Adam optimiser(model.parameters(), 2e-3);
+  const examples data = training_set();
+  const auto watch = tv::attach(debug, model);
+  std::vector<Tensor> results = model.parameters();
+  for (int step = 0; step < 200; ++step) {
+    const examples batch = data.draw(step % 50 == 49 ? 7 : 32);
+    optimiser.zero_grad();
+    const Tensor loss = torch::cross_entropy_loss(model.forward(batch.images), batch.labels);
+    debug.loss(loss.item<double>());
+    loss.backward();
+    optimiser.step();
+    results.push_back(loss.detach());
+    score = step % 100 == 99 ? accuracy(model, held_out()) : score;
+    debug.end_step();
+  }
+  return results;
+}
+
+struct autocast_to_f16 {
+  autocast_to_f16() {
+    at::autocast::set_autocast_dtype(at::kCPU, at::kHalf);
+    at::autocast::set_autocast_enabled(at::kCPU, true);
+  }
+  autocast_to_f16(const autocast_to_f16&) = delete;
+  autocast_to_f16& operator=(const autocast_to_f16&) = delete;
+  ~autocast_to_f16() {
+    at::autocast::set_autocast_enabled(at::kCPU, false);
+    at::autocast::clear_cache();
+  }
+};
+
+/// Mixed precision as it is written by hand: a loss scaler, two micro-batches and clipping.
+struct mixed_precision {
+  mlp model{3};
+  optim::Adam optimiser{model.parameters(), 2e-3};
+  double scale = 0x1p22;
+  double loss_factor = 1;
+  int skipped = 0;
+
+  void step(tv::probe debug, const examples& data, int number) {
+    optimiser.zero_grad();
+    debug.loss_scale(scale);
+    for (int micro = 0; micro < 2; ++micro) {
+      const examples batch = data.draw(16);
+      const Tensor loss = [&] {
+        const autocast_to_f16 casting;
+        return torch::cross_entropy_loss(model.forward(batch.images), batch.labels);
+      }();
+      debug.loss(loss.item<double>());
+      (loss * (loss_factor * scale / 2)).backward();
+    }
+    for (const Tensor& each : model.parameters()) {
+      each.grad().div_(scale);
+    }
+    const double norm = nn::utils::clip_grad_norm_(model.parameters(), 2.0);
+    const bool overflowed = !std::isfinite(norm);
+    debug.clipped(norm > 2);
+    if (!overflowed) {
+      optimiser.step();
+    }
+    skipped += overflowed ? 1 : 0;
+    scale *= overflowed ? 0.5 : 1;
+    scale *= number % 25 == 24 ? 4 : 1;
+    debug.end_step({.skipped = overflowed});
+  }
+};
+
+} // namespace
+
+TEST_CASE("a healthy CNN raises nothing, and trains to the same bits") {
+  const auto seen = watchers::training();
+  double score = 0;
+  const std::vector<Tensor> bare = train_cnn({}, score);
+  const std::vector<Tensor> watched = train_cnn(seen.debug, score);
+  CHECK(score > 0.78);
+  CHECK(seen.alarms() == names{});
+  CHECK(seen.has_site("norm.relu_", tv::role::activation));
+  CHECK(std::ranges::equal(bare, watched,
+                           [](const Tensor& a, const Tensor& b) { return a.equal(b); }));
+}
+
+TEST_CASE("a healthy transformer with masks and varying lengths raises nothing") {
+  torch::manual_seed(1);
+  networks::transformer model(16, 32, 2);
+  model.places->weight.requires_grad_(false);
+  optim::AdamW optimiser(model.parameters(), 3e-3);
+  const auto seen = watchers::training();
+  const auto watch = tv::attach(seen.debug, model);
+  double latest = 0;
+  for (int step = 0; step < 150; ++step) {
+    const std::int64_t length = 6 + step % 5;
+    const Tensor ids = (torch::randint(16, {1, 8}) + torch::arange(length).unsqueeze(1)) % 16;
+    const Tensor padding = torch::arange(length).ge(torch::randint(3, length + 1, {8, 1}));
+    optimiser.zero_grad();
+    const Tensor loss = torch::cross_entropy_loss(model.forward(ids, padding).flatten(0, 1),
+                                                  (ids.flatten() + 1) % 16);
+    seen.debug.loss(latest = loss.item<double>());
+    loss.backward();
+    optimiser.step();
+    seen.debug.end_step();
+  }
+  CHECK(latest < 0.2);
+  CHECK(seen.alarms() == names{});
+}
+
+TEST_CASE(
+    "autocast, a loss scaler, accumulation, clipping, evaluation and resuming raise nothing") {
+  torch::manual_seed(1);
+  const examples data = training_set();
+  const auto seen = watchers::training();
+  std::stringstream weights;
+  std::stringstream moments;
+  double scale = 0;
+  for (const int first : {0, 80}) {
+    mixed_precision job;
+    const std::shared_ptr<nn::Module> borrowed(&job.model, [](nn::Module* /*model*/) {});
+    if (first != 0) {
+      std::vector<Tensor> saved;
+      torch::load(saved, weights);
+      for (std::size_t i = 0; i < saved.size(); ++i) {
+        job.model.parameters()[i].data().copy_(saved[i]);
+      }
+      torch::load(job.optimiser, moments);
+      job.scale = scale;
+      seen.debug.set_step(80);
+    }
+    const auto watch = tv::attach(seen.debug, borrowed);
+    double score = 0;
+    for (int step = first; step < first + 80; ++step) {
+      job.step(seen.debug, data, step);
+      score = step % 20 == 19 ? accuracy(job.model, held_out()) : score;
+    }
+    torch::save(job.model.parameters(), weights);
+    torch::save(job.optimiser, moments);
+    scale = job.scale;
+    CHECK(job.skipped >= 3);
+    CHECK(score > 0.68);
+  }
+  CHECK(seen.alarms() == names{});
+}
+
+TEST_CASE("the MLP of the faults is healthy without them") {
+  run healthy;
+  healthy.validates = true;
+  CHECK(healthy.train().alarms() == names{});
+  CHECK(healthy.score > 0.72);
+}
+
+TEST_CASE("T1: a NaN pixel") {
+  run faulty;
+  faulty.before = [&](int step) { faulty.batch.images[3][0][1][2] = step == 20 ? NAN : 0; };
+  const tv::finding found = faulty.train().first_alarm();
+  CHECK(found.site == "fc1.addmm.input");
+  CHECK(found.step == 20);
+  CHECK(found.index == tv::axes{3, 30});
+}
+
+TEST_CASE("T2: the log of a softmax") {
+  run faulty;
+  faulty.weight("fc3.weight").mul_(2000);
+  faulty.loss = [](const Tensor& z, const Tensor& y) {
+    return torch::nll_loss(z.softmax(1).log(), y);
+  };
+  CHECK(first_alarm(faulty) == "non_finite activation fc3.log");
+}
+
+TEST_CASE("T3: a learning rate that is too high") {
+  run faulty;
+  faulty.before = [&](int step) { faulty.rate = step < 60 ? 0.05 : 5; };
+  const tv::finding found = faulty.train().first_alarm();
+  CHECK(tv::matches("exploding_gradient|divergence", found.kind));
+  CHECK(faulty.score < 0.3);
+}
+
+TEST_CASE("T4: fourteen sigmoid layers") {
+  run faulty(14);
+  faulty.model.activation = torch::sigmoid;
+  faulty.steps = 40;
+  CHECK(faulty.train().first_alarm().kind == "vanishing_gradient");
+  CHECK(faulty.score < 0.3);
+}
+
+TEST_CASE("T5: most of a ReLU layer dies") {
+  run faulty;
+  faulty.before = [&](int step) {
+    faulty.weight("fc2.bias").narrow(0, 0, 44).sub_(step == 60 ? 50 : 0);
+  };
+  CHECK(first_alarm(faulty) == "dead_units activation fc2.relu");
+}
+
+TEST_CASE("T6: raw pixels into tanh") {
+  run faulty;
+  faulty.model.activation = torch::tanh;
+  faulty.data.images.mul_(0.35).add_(0.29).mul_(255);
+  CHECK(first_alarm(faulty) == "saturated_units activation fc1.tanh");
+}
+
+TEST_CASE("T7: a layer that is no longer used") {
+  run faulty;
+  faulty.model.left_out = 1;
+  CHECK(first_alarm(faulty) == "missing_gradient parameter fc2.weight");
+}
+
+TEST_CASE("T8: a weight that the optimiser lacks") {
+  run faulty;
+  faulty.not_updated = "fc2.weight";
+  CHECK(first_alarm(faulty) == "stuck_parameter parameter fc2.weight");
+}
+
+TEST_CASE("T9: gradients that are never cleared") {
+  run faulty;
+  faulty.clears = false;
+  faulty.rate = 0.01;
+  CHECK(faulty.train().first_alarm().kind == "accumulating_gradient");
+}
+
+TEST_CASE("T10: two layers that start with equal weights") {
+  run faulty;
+  for (const char* name : {"fc1.weight", "fc1.bias", "fc2.weight"}) {
+    faulty.weight(name).fill_(0.01);
+  }
+  CHECK(first_alarm(faulty) == "duplicate_units activation fc1.relu");
+}
+
+TEST_CASE("T11: one corrupt batch") {
+  run faulty;
+  faulty.before = [&](int step) { faulty.batch.labels.add_(step == 150 ? 5 : 0).remainder_(10); };
+  const tv::finding found = faulty.train().first_alarm();
+  CHECK(found.kind == "loss_spike");
+  CHECK(found.step == 150);
+}
+
+TEST_CASE("T12: a tiny training set") {
+  run faulty;
+  faulty.data = fashion().part(0, 60);
+  faulty.validates = true;
+  faulty.rate = 0.1;
+  faulty.steps = 400;
+  CHECK(faulty.train().first_alarm().kind == "overfitting");
+}
+
+TEST_CASE("T13: bf16 weights whose updates are lost") {
+  run faulty;
+  faulty.model.to(torch::kBFloat16);
+  faulty.rate = 1e-6;
+  faulty.steps = 70;
+  CHECK(faulty.train().first_alarm().kind == "lost_updates");
+}
+
+TEST_CASE("T14: a layer whose dtype changes") {
+  run faulty;
+  faulty.steps = 30;
+  faulty.before = [&](int step) { faulty.model.to(step < 20 ? torch::kFloat : torch::kDouble); };
+  CHECK(first_alarm(faulty) == "shape_conflict activation fc1.relu");
+}
+
+TEST_CASE("T16: a loss scaler that keeps falling") {
+  torch::manual_seed(1);
+  mixed_precision job;
+  job.scale = 1024;
+  job.loss_factor = 1e30;
+  const examples data = training_set();
+  const auto seen = watchers::training();
+  const auto watch = tv::attach(seen.debug, job.model);
+  for (int step = 0; step < 24; ++step) {
+    job.step(seen.debug, data, step);
+  }
+  CHECK(job.scale < 1);
+  CHECK(seen.first_alarm().kind == "loss_scaler");
+}
