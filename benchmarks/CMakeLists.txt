@@ -13,6 +13,11 @@ target_link_libraries(probe_benchmark PRIVATE tensorvigil::tensorvigil tensorvig
 add_executable(memory_benchmark memory.cpp)
 target_link_libraries(memory_benchmark PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
 
+find_package(Threads REQUIRED)
+add_executable(sharing_benchmark sharing.cpp)
+target_link_libraries(sharing_benchmark
+  PRIVATE tensorvigil::tensorvigil Threads::Threads tensorvigil_warnings)
+
 add_executable(make_trace make_trace.cpp)
 target_link_libraries(make_trace PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
 
@@ -34,6 +39,7 @@ add_custom_target(run_benchmarks
   COMMAND scan_benchmark
   COMMAND probe_benchmark
   COMMAND memory_benchmark
+  COMMAND sharing_benchmark
   COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
     "-DINCLUDES=$<JOIN:$<TARGET_PROPERTY:compile_benchmark,INCLUDE_DIRECTORIES>,|>"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/compile/measure.cmake"
