@@ -88,6 +88,10 @@ public:
     return total_ == 0 ? 0 : (high_ >> shift_) - (low_ >> shift_) + 1;
   }
 
+  [[nodiscard]] std::uint64_t count_at(std::size_t index) const noexcept {
+    return counts_[((low_ >> shift_) + index) % capacity];
+  }
+
   /// Bins ascend. The outer ones end at the smallest and largest magnitude seen.
   bin operator[](std::size_t index) const noexcept {
     const std::uint64_t at = (low_ >> shift_) + index;
@@ -182,6 +186,15 @@ public:
       return {-mirrored.high, -mirrored.low, mirrored.count};
     }
     return index == negative ? bin{0, 0, zeros_} : by_sign_[0][index - negative - 1];
+  }
+
+  /// A bin's count, without the work of finding its edges.
+  [[nodiscard]] std::uint64_t count_at(std::size_t index) const noexcept {
+    const std::size_t negative = by_sign_[1].size();
+    if (index < negative) {
+      return by_sign_[1].count_at(negative - 1 - index);
+    }
+    return index == negative ? zeros_ : by_sign_[0].count_at(index - negative - 1);
   }
 
   /// NumPy's default percentile, to within a bin's width. Empty outside 0 to 100, or with no

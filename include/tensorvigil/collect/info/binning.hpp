@@ -25,8 +25,9 @@ inline equal_bins rebin(const histogram& fine, double min, double max) noexcept 
   std::uint64_t placed = 0;
   for (std::size_t i = 0; i + 1 < counts.size(); ++i) {
     const double edge = edge_of(i + 1, min, max);
-    while (at + 1 < fine.size() && (fine[at].count == 0 || fine[at].high < edge)) {
-      passed += fine[at++].count;
+    // In this order the branches are predictable.
+    while (at + 1 < fine.size() && (fine[at].high < edge || fine.count_at(at) == 0)) {
+      passed += fine.count_at(at++);
     }
     const histogram::bin split = fine[at];
     std::uint64_t below = passed;
@@ -56,7 +57,7 @@ inline std::uint64_t count_positive(const histogram& fine) noexcept {
   std::uint64_t count = 0;
   // The bins of each sign lie on either side of the one for zero.
   for (std::size_t at = fine.size(); at > 0 && bits_of(fine[at - 1].high) != 0; --at) {
-    count += fine[at - 1].count;
+    count += fine.count_at(at - 1);
   }
   return count;
 }
@@ -79,10 +80,10 @@ private:
   double value_at(std::uint64_t rank) noexcept {
     const histogram& fine = *fine_;
     while (rank < passed_) {
-      passed_ -= fine[--at_].count;
+      passed_ -= fine.count_at(--at_);
     }
-    while (rank >= passed_ + fine[at_].count) {
-      passed_ += fine[at_++].count;
+    while (rank >= passed_ + fine.count_at(at_)) {
+      passed_ += fine.count_at(at_++);
     }
     const histogram::bin found = fine[at_];
     if (rank == 0 || rank == fine.count() - 1) {

@@ -31,7 +31,7 @@ inline void encode(json_builder& json, std::string_view sign, const magnitude_bi
   json.key("counts").open('[');
   std::int64_t empty = 0;
   for (std::size_t i = 0; i < bins.size(); ++i) {
-    const std::uint64_t count = bins[i].count;
+    const std::uint64_t count = bins.count_at(i);
     if (count == 0) {
       ++empty;
       continue;
