@@ -76,7 +76,7 @@ TEST_CASE("each condition fires at its own probe, and gives its evidence") {
     REQUIRE(run.hooks.add(hook("h", condition)).empty());
     run.debug.loss_scale(4);
     run.debug.activation("x", clean);
-    run.debug.activation("nan", poisoned());
+    run.debug.activation("nan", poisoned(), {.intermediate = true}); // as an engine's op is
     run.debug.activation("inf", poisoned(poison::positive_infinity));
     run.debug.activation("mask", poisoned(poison::negative_infinity),
                          {.expected = tv::expect::negative_infinity});

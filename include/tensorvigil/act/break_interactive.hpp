@@ -16,6 +16,7 @@ namespace tensorvigil::act {
 /// stand alone in a pipeline, and then opens only at breakpoints.
 struct break_interactive {
   static constexpr auto kind = policy_kind::action;
+  static constexpr need intermediate_needs = need::nothing;
 
   std::string_view at = {};    ///< a pattern of layers, for a first breakpoint
   std::FILE* input = nullptr;  ///< commands to read in place of a terminal's; it must stay open

@@ -5,6 +5,10 @@
 
 namespace tensorvigil {
 
+namespace detail {
+class hook_list;
+}
+
 /// Lets an attached engine make its last probes of a step. Add and remove one only while no
 /// `end_step` runs on that pipeline or request.
 class step_hook {
@@ -12,10 +16,41 @@ public:
   /// Runs within `end_step`, before the step ends and with no lock held.
   virtual verdict before_end(step_outcome outcome) = 0;
 
-  step_hook* next = nullptr; ///< the pipeline's own
-
 protected:
   ~step_hook() = default;
+
+private:
+  friend detail::hook_list;
+
+  step_hook* next_ = nullptr;
+};
+
+class detail::hook_list {
+public:
+  void add(step_hook& hook) noexcept {
+    hook.next_ = first_;
+    first_ = &hook;
+  }
+
+  void remove(const step_hook& hook) noexcept {
+    step_hook** link = &first_;
+    while (*link != nullptr && *link != &hook) {
+      link = &(*link)->next_;
+    }
+    *link = *link != nullptr ? hook.next_ : nullptr;
+  }
+
+  /// Whether any of them raised an alarm.
+  [[nodiscard]] bool run(step_outcome outcome) const {
+    bool alarm = false;
+    for (step_hook* hook = first_; hook != nullptr; hook = hook->next_) {
+      alarm = hook->before_end(outcome).alarm || alarm;
+    }
+    return alarm;
+  }
+
+private:
+  step_hook* first_ = nullptr;
 };
 
 } // namespace tensorvigil

@@ -32,6 +32,7 @@ struct hooks {
   static constexpr auto kind = policy_kind::action;
   static constexpr auto group = feature_group::hooks;
   static constexpr need needs = detail::hook_needs;
+  static constexpr need intermediate_needs = needs;
 
   act::log_tensor log = {};
   act::visualize_tensor picture = {};

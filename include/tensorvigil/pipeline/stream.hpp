@@ -116,12 +116,7 @@ public:
   }
 
   TENSORVIGIL_NOINLINE verdict control(const command& order) {
-    bool alarm = false;
-    if (order.what == command::verb::end_step) {
-      for (step_hook* hook = hooks_; hook != nullptr; hook = hook->next) {
-        alarm = hook->before_end({order.flag}).alarm || alarm;
-      }
-    }
+    const bool alarm = order.what == command::verb::end_step && hooks_.run({order.flag});
     [[maybe_unused]] const meter cost(*hub_);
     held_lock lock(hub_->observing);
     obey(order);
@@ -308,22 +303,14 @@ private:
       watched_ ? publish<on_edge_handler>(edge_event{run_, *order.edge}) : void();
       break;
     case command::verb::add_hook:
-      order.hook->next = std::exchange(hooks_, order.hook);
+      hooks_.add(*order.hook);
       break;
     case command::verb::remove_hook:
-      unhook(order.hook);
+      hooks_.remove(*order.hook);
       break;
     case command::verb::status:
       break;
     }
-  }
-
-  void unhook(const step_hook* hook) noexcept {
-    step_hook** link = &hooks_;
-    while (*link != nullptr && *link != hook) {
-      link = &(*link)->next;
-    }
-    *link = *link != nullptr ? hook->next : nullptr;
   }
 
   void tell(const run_fact& fact) {
@@ -423,7 +410,7 @@ private:
   outbox raised_; // empty whenever the lock is free
   std::uint32_t burst_offset_;
   bool watched_;
-  step_hook* hooks_ = nullptr;
+  hook_list hooks_;
   movable_flag stop_;
   movable_flag sampled_;
 };
