@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include <ggml-backend.h>
+#include <ggml.h>
+
+#include <tensorvigil/backend/ggml/tensor.hpp>
+
+// What can be told of a node from its op, its name and its sources.
+namespace tensorvigil::detail::ggml {
+
+constexpr bool is_view(ggml_op op) noexcept {
+  return op == GGML_OP_VIEW || op == GGML_OP_RESHAPE || op == GGML_OP_PERMUTE ||
+         op == GGML_OP_TRANSPOSE;
+}
+
+/// The node or leaf whose values a view shows.
+inline const ggml_tensor& producer_of(const ggml_tensor& tensor) noexcept {
+  const ggml_tensor* at = &tensor;
+  while (is_view(at->op) && at->src[0] != nullptr) {
+    at = at->src[0];
+  }
+  return *at;
+}
+
+/// The sources that an op reads, some of them null. A copy lists its destination last.
+inline std::span<const ggml_tensor* const> inputs_of(const ggml_tensor& node) noexcept {
+  const std::span<const ggml_tensor* const> all(node.src, GGML_MAX_SRC);
+  if (node.op == GGML_OP_CPY) {
+    return all.first(1);
+  }
+  return node.op == GGML_OP_SET_ROWS ? all.first(2) : all;
+}
+
+enum class node_kind : std::uint8_t {
+  idle,     ///< a view, a parameter, or a branch that is not taken
+  computed, ///< all its values are the op's work
+  patch,    ///< it writes a part of a cache, and stands for the whole, written or not
+  alias     ///< a view of a computed node, with a name of its own
+};
+
+inline node_kind kind_of(const ggml_tensor& node) noexcept {
+  if (node.op == GGML_OP_NONE || (node.flags & GGML_TENSOR_FLAG_COMPUTE) == 0) {
+    return node_kind::idle;
+  }
+  if (!is_view(node.op)) {
+    const bool patch = node.op == GGML_OP_SET_ROWS || node.op == GGML_OP_SET;
+    return patch ? node_kind::patch : node_kind::computed;
+  }
+  // ggml calls a view "x (reshaped)", and llama.cpp often gives it the name of its source.
+  const std::string_view name = node.name;
+  const ggml_tensor& producer = producer_of(node);
+  const bool own_name = !name.ends_with(')') && name != producer.name;
+  const bool output = (node.flags & GGML_TENSOR_FLAG_OUTPUT) != 0;
+  return (own_name || output) && &producer != &node && kind_of(producer) == node_kind::computed
+             ? node_kind::alias
+             : node_kind::idle;
+}
+
+/// A name that ggml made up. Its number shifts whenever the graph changes.
+constexpr bool is_generic(std::string_view name) noexcept {
+  const bool numbered = (name.starts_with("node_") || name.starts_with("leaf_")) &&
+                        name.find_first_of("0123456789") == 5;
+  return numbered || name.empty() || name.starts_with(" (");
+}
+
+/// Whether llama.cpp gives this name to the output of a layer, such as `l_out-7`.
+constexpr bool ends_a_layer(std::string_view name) noexcept {
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return stem == "l_out-" || stem == "layer_out-";
+}
+
+/// Whether it gives this name to what enters the first layer, or to what the model puts out.
+constexpr bool bounds_the_model(std::string_view name) noexcept {
+  return name == "embd" || name == "result_output" || name == "result_embd" ||
+         name == "result_embd_pooled";
+}
+
+/// The scheduler calls its copy of `x` on another device `DEVICE#x#0`.
+inline std::string_view original_name(const ggml_tensor& leaf) noexcept {
+  const std::string_view name = leaf.name;
+  const std::size_t first = name.find('#');
+  const std::size_t last = name.rfind('#');
+  return first == last ? name : name.substr(first + 1, last - first - 1);
+}
+
+inline bool is_weight(const ggml_tensor& leaf) noexcept {
+  ggml_backend_buffer_t buffer = buffer_of(leaf);
+  return leaf.op == GGML_OP_NONE && ((leaf.flags & GGML_TENSOR_FLAG_PARAM) != 0 ||
+                                     (buffer != nullptr && ggml_backend_buffer_get_usage(buffer) ==
+                                                               GGML_BACKEND_BUFFER_USAGE_WEIGHTS));
+}
+
+inline bool holds_floats(const ggml_tensor& tensor) noexcept {
+  return is_floating(plain_dtype(tensor.type).value_or(dtype::f32));
+}
+
+/// The allocator lets many ops write over an input that nothing else reads.
+inline bool overwrites(const ggml_tensor& node, const ggml_tensor& input) noexcept {
+  return node.data == input.data && buffer_of(node) == buffer_of(input) && !is_view(node.op);
+}
+
+} // namespace tensorvigil::detail::ggml
