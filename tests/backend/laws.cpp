@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <catch2/catch_test_macros.hpp>
 
@@ -19,6 +20,9 @@ namespace laws {
 namespace {
 
 constexpr tv::need measured = tv::need::zeros | tv::need::moments | tv::need::channels;
+
+/// Compared with, so that a failed assertion prints the faults.
+constexpr std::string_view no_faults;
 
 using elements = std::vector<std::uint64_t>;
 
@@ -148,7 +152,7 @@ const void* check(const sender& send, const tv::view& expected) {
     const every_tensor& seen = debug.get<every_tensor>();
     const copy_tensor& action = debug.get<copy_tensor>();
     REQUIRE(seen.layout == expected.layout());
-    CHECK(disagreements(seen.stats, oracle::reference_of(truth, {.axis = axis})) == std::string());
+    CHECK(disagreements(seen.stats, oracle::reference_of(truth, {.axis = axis})) == no_faults);
     CHECK(index_found(debug) == first_non_finite(values, expected.layout()));
     CHECK(same_values(expected.type(), action.copy, values));
     address = action.first_block;
@@ -188,9 +192,9 @@ void for_each_sample(tv::dtype type, const tv::axes& shape,
                      const std::function<void(const tv::view&)>& use) {
   oracle::tensor sample = dense_zeros(type, shape);
   const auto try_sample = [&] {
-    const oracle::tensor lent = sample;
-    use(lent.view());
-    const bool unchanged = lent.bytes == sample.bytes;
+    const std::vector before(sample.bytes.begin(), sample.bytes.end());
+    use(sample.view());
+    const bool unchanged = sample.bytes == before;
     CHECK(unchanged);
   };
 
