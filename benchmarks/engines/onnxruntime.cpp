@@ -48,7 +48,7 @@ public:
     std::string bytes = file.str();
     onnx::graph graph;
     onnx::read_model(bytes, graph);
-    plan_ = backend::planner(graph, backend::weight_survey(graph, "."), nodes).take();
+    plan_ = backend::planner(graph, backend::weight_survey(graph, "."), {nodes}).take();
     std::vector<std::string_view> added;
     for (const backend::planned_site& site : plan_.sites) {
       if (!site.is_input() && site.value != output_name) {

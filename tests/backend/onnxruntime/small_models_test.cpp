@@ -312,12 +312,23 @@ TEST_CASE("a run ends a step unless the options say otherwise") {
   CHECK(guard.debug.snapshot().run.step == (ends_step ? 2 : 0));
 }
 
+TEST_CASE("two models share a pipeline, and a prefix keeps their sites apart") {
+  guarded guard;
+  auto first = attach(guard.debug, perceptron(), {.prefix = "first/", .ends_step = false});
+  auto second = attach(guard.debug, perceptron(), {.nodes = "fc1", .prefix = "second/"});
+  row(1, 1).run(first);
+  row(1, 1).run(second);
+  CHECK(site_names(guard.debug) ==
+        names{"first/x", "first/act", "first/fc2", "second/x", "second/fc1", "second/fc2"});
+}
+
 TEST_CASE("of eight concurrent requests, only the poisoned one stops") {
   guarded guard;
   auto watch = attach(guard.debug, perceptron(), {.nodes = "*"});
   std::vector<int> stops(8);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(stops.size());
     for (std::size_t id = 0; id < stops.size(); ++id) {
       threads.emplace_back([&, id] {
         const auto request = guard.debug.scope(id);

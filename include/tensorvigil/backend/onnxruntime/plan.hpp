@@ -12,6 +12,7 @@
 
 #include <tensorvigil/backend/onnxruntime/layers.hpp>
 #include <tensorvigil/backend/onnxruntime/op_types.hpp>
+#include <tensorvigil/backend/onnxruntime/options.hpp>
 #include <tensorvigil/backend/onnxruntime/weights.hpp>
 #include <tensorvigil/backend/ops/blame.hpp>
 #include <tensorvigil/core/pattern.hpp>
@@ -50,9 +51,10 @@ struct plan {
 
 class planner {
 public:
-  planner(const onnx::graph& model, const weight_survey& weights, std::string_view pattern)
-      : weights_(weights), pattern_(pattern), layers_(layer_outputs(model)),
-        outputs_(model.outputs.begin(), model.outputs.end()) {
+  planner(const onnx::graph& model, const weight_survey& weights,
+          const onnxruntime_options& options)
+      : weights_(weights), pattern_(options.nodes), prefix_(options.prefix),
+        layers_(layer_outputs(model)), outputs_(model.outputs.begin(), model.outputs.end()) {
     for (const std::string_view input : model.inputs) {
       add({.name = unique(input), .value = std::string(input)}, input);
     }
@@ -93,7 +95,7 @@ private:
       makers_.emplace(value, &op);
     }
     for (const std::string_view attribute : op.subgraphs) {
-      plan_.subgraphs.push_back(text({name, "/", attribute, " (subgraph)"}));
+      plan_.subgraphs.push_back(text({prefix_, name, "/", attribute, " (subgraph)"}));
     }
   }
 
@@ -138,6 +140,7 @@ private:
   }
 
   void add(planned_site site, std::string_view value) {
+    site.name.insert(0, prefix_);
     site_of_.emplace(value, plan_.sites.size());
     plan_.sites.push_back(std::move(site));
   }
@@ -154,6 +157,7 @@ private:
 
   const weight_survey& weights_;
   std::string_view pattern_;
+  std::string_view prefix_;
   std::unordered_set<std::string_view> layers_;
   std::unordered_set<std::string_view> outputs_;
   std::unordered_map<std::string_view, const onnx::node*> makers_;

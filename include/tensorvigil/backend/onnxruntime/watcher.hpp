@@ -73,7 +73,7 @@ public:
     outputs_.assign(graph.outputs.begin(), graph.outputs.end());
 
     const std::string folder = data_folder(model, session_options);
-    plan watched = planner(graph, weight_survey(graph, folder), options.nodes).take();
+    plan watched = planner(graph, weight_survey(graph, folder), options).take();
     if (!options.nodes.empty() && !watched.pattern_matched) {
       refuse({.file = file,
               .reason = text({"no node's name or op type fits ", quoted{options.nodes}, "."})},
