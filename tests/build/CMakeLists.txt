@@ -1,12 +1,12 @@
 # Tests of the headers as a set, and of the build system.
 
-# Two files include every header. Linking them defines each twice, which exposes a missing `inline`.
+# One file includes every header. It is linked twice, which exposes a missing `inline`.
 # Each header also gets a file that includes nothing else; those take minutes, so only the target
 # `headers_alone` builds them.
 set(include_root "${PROJECT_SOURCE_DIR}/include")
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_root}" "${include_root}/*.hpp")
 # The `engines` preset compiles these.
-list(FILTER headers EXCLUDE REGEX "/backend/(libtorch|ggml|llama|onnxruntime)[./]|gguf")
+list(FILTER headers EXCLUDE REGEX "/backend/(libtorch|ggml|llama|onnxruntime)[./]")
 set(sources "")
 set(all_includes "")
 foreach(header IN LISTS headers)
@@ -15,14 +15,14 @@ foreach(header IN LISTS headers)
   list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp")
   string(APPEND all_includes "${line}")
 endforeach()
-file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${all_includes}\nint main() {}\n")
+file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${all_includes}")
+file(CONFIGURE OUTPUT main.cpp CONTENT "int main() {}\n")
 
-file(CONFIGURE OUTPUT all_headers_again.cpp CONTENT "${all_includes}")
-
-add_executable(tensorvigil_headers
-  "${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp" "${CMAKE_CURRENT_BINARY_DIR}/all_headers_again.cpp")
+add_library(all_headers OBJECT "${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp")
+add_executable(tensorvigil_headers "${CMAKE_CURRENT_BINARY_DIR}/main.cpp")
+target_link_libraries(tensorvigil_headers PRIVATE all_headers $<TARGET_OBJECTS:all_headers>)
 add_library(headers_alone OBJECT EXCLUDE_FROM_ALL ${sources})
-foreach(target IN ITEMS tensorvigil_headers headers_alone)
+foreach(target IN ITEMS all_headers headers_alone)
   target_compile_options(${target} PRIVATE -O0)
   target_link_libraries(${target} PRIVATE tensorvigil::xtensor tensorvigil::zip
     tensorvigil::stacktrace ${array_libraries} tensorvigil_warnings)
@@ -39,7 +39,7 @@ function(tensorvigil_add_script_test name script)
     "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch/${name}"
     "-DGENERATOR=${CMAKE_GENERATOR}"
     "-DCOMPILER=${CMAKE_CXX_COMPILER}"
-    "-DINCLUDE_DIRS=$<TARGET_PROPERTY:tensorvigil_headers,INCLUDE_DIRECTORIES>"
+    "-DINCLUDE_DIRS=$<TARGET_PROPERTY:all_headers,INCLUDE_DIRECTORIES>"
     ${ARGN} -P "${CMAKE_CURRENT_SOURCE_DIR}/${script}.cmake")
 endfunction()
 

@@ -28,11 +28,10 @@ set(engines LibTorch ggml llama.cpp ONNXRuntime Eigen DLPack mdspan)
 set(engine_headers
   "^(torch|ATen|c10)/" "^(ggml(-[a-z]+)?|gguf)\\.h$" "^llama(-cpp)?\\.h$" "^onnxruntime[_/]"
   "^(unsupported/)?Eigen/" "^dlpack/" "^(mdspan|mdspan/.*|experimental/mdspan)$")
-set(backends libtorch "ggml|llama" llama onnxruntime eigen dlpack mdspan)
+set(backends libtorch "ggml|llama" llama onnxruntime "eigen|eigen_tensor" dlpack mdspan)
 foreach(engine backend IN ZIP_LISTS engines backends)
   set(places_for_${engine} "^backend/(${backend})[./]")
 endforeach()
-string(APPEND places_for_ggml "|^io/.*gguf")
 
 # The standard library's headers have no extension. These come with the compiler or the system.
 set(platform_headers

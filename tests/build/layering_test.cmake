@@ -25,7 +25,6 @@ function(write_sound_tree)
   add_includes(backend/libtorch.hpp <torch/torch.h> <tensorvigil/backend/libtorch/ops.hpp>)
   add_includes(backend/libtorch/ops.hpp <ATen/ATen.h> <c10/core/Device.h>)
   add_includes(backend/llama.hpp <llama.h> <ggml-backend.h>)
-  add_includes(io/gguf.hpp <gguf.h>)
   add_includes(tensorvigil.hpp <tensorvigil/pipeline/compose.hpp> <tensorvigil/act/log.hpp>)
 endfunction()
 
