@@ -13,11 +13,10 @@ class hook_list;
 /// `end_step` runs on that pipeline or request.
 class step_hook {
 public:
+  virtual ~step_hook() = default;
+
   /// Runs within `end_step`, before the step ends and with no lock held.
   virtual verdict before_end(step_outcome outcome) = 0;
-
-protected:
-  ~step_hook() = default;
 
 private:
   friend detail::hook_list;

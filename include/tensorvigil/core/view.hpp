@@ -24,16 +24,18 @@ enum class view_error : std::uint8_t {
   sparse,
   complex,
   no_values,
-  unsupported
+  unsupported,
+  out_of_reach
 };
 
-inline constexpr view_error last_view_error = view_error::unsupported;
+inline constexpr view_error last_view_error = view_error::out_of_reach;
 
 constexpr std::string_view name_of(view_error error) noexcept {
   constexpr const char* names[] = {
       "none",         "too_many_axes", "negative_extent", "too_many_elements",
       "stride_count", "null_data",     "unknown_dtype",   "broken_blocks",
-      "sparse",       "complex",       "no_values",       "unsupported"};
+      "sparse",       "complex",       "no_values",       "unsupported",
+      "out_of_reach"};
   return names[static_cast<int>(error)];
 }
 
@@ -49,7 +51,8 @@ constexpr std::string_view describe(view_error error) noexcept {
                                      "it is sparse",
                                      "it is complex",
                                      "it has a shape but no values",
-                                     "its dtype, layout or device is not supported"};
+                                     "its dtype, layout or device is not supported",
+                                     "the engine does not show it"};
   return reasons[static_cast<int>(error)];
 }
 

@@ -91,11 +91,11 @@ private:
     std::size_t index;
   };
 
-  static bool owns_weights(std::string_view name, const reporter& report) noexcept {
+  static bool owns_weights(std::string_view owner, const reporter& report) noexcept {
     for (site_id id = 0; id < report.site_count(); ++id) {
       const site other = report.site_of(id);
-      if (other.role != role::activation && other.name != name &&
-          layer_of(other.name) == layer_of(name)) {
+      if (other.role != role::activation && other.name != owner &&
+          layer_of(other.name) == layer_of(owner)) {
         return true;
       }
     }

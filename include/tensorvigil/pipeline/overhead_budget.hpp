@@ -107,9 +107,9 @@ private:
   }
 
   void word_notice() {
-    const double percent = report().percent.value_or(0);
+    const double taken = report().percent.value_or(0);
     notice_ = {severity::info,
-               detail::text({"The pipeline took ", detail::about(percent), "% of the host's time, ",
+               detail::text({"The pipeline took ", detail::about(taken), "% of the host's time, ",
                              "with a budget of ", 100 * share_, "%. ", thinned_, " of ", steps_,
                              " steps went without histograms, channel counters and sketches."})};
   }

@@ -42,7 +42,7 @@ public:
         try {
           work();
         } catch (const c10::Error& /*refusal*/) { // some kind of tensor would not be looked at
-          watch->debug().activation("(an op of LibTorch)", unreadable{});
+          watch->debug().activation("(an op of LibTorch)", unreadable{view_error::out_of_reach});
         }
       });
     } catch (...) {

@@ -106,7 +106,7 @@ public:
       alarm = to.activation(site.name, value_source(values.of_sites[index]), hint).alarm || alarm;
     }
     for (const std::string& name : plan_.subgraphs) {
-      to.activation(name, unreadable{}, {.intermediate = true});
+      to.activation(name, unreadable{view_error::out_of_reach}, {.intermediate = true});
     }
     return alarm;
   }
