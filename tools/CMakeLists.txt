@@ -12,6 +12,31 @@ set_source_files_properties(main.cpp PROPERTIES
 
 include(report/embed.cmake OPTIONAL)
 
+# tensorvigil_command_use_ggml(<target> [<prefix>]) lets a program's `inspect` read GGUF. That needs
+# only ggml's base library: no backend, BLAS or GPU driver.
+function(tensorvigil_command_use_ggml target)
+  find_path(ggml_headers ggml.h HINTS ${ARGN} PATH_SUFFIXES include NO_CACHE)
+  find_library(ggml_base ggml-base HINTS ${ARGN} PATH_SUFFIXES lib lib64 NO_CACHE)
+  if(NOT ggml_headers OR NOT ggml_base)
+    message(FATAL_ERROR "TENSORVIGIL_COMMAND_GGML needs ggml.h and the library ggml-base "
+      "(conda-forge: llama.cpp). Add their prefix to CMAKE_PREFIX_PATH.")
+  endif()
+  add_library(${target}_ggml SHARED IMPORTED GLOBAL)
+  set_target_properties(${target}_ggml PROPERTIES IMPORTED_LOCATION "${ggml_base}")
+  tensorvigil_use_runtime_beside(${target}_ggml)
+  target_link_libraries(${target} PRIVATE ${target}_ggml)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  # The folder may hold other versions of the command's dependencies, so it is searched last.
+  set_source_files_properties("${PROJECT_SOURCE_DIR}/tools/inspect/ggml.cpp"
+    TARGET_DIRECTORY ${target} PROPERTIES
+    COMPILE_DEFINITIONS TENSORVIGIL_COMMAND_GGML COMPILE_OPTIONS "-idirafter;${ggml_headers}")
+endfunction()
+
+option(TENSORVIGIL_COMMAND_GGML "Build the command with ggml, so that inspect reads GGUF" OFF)
+if(TENSORVIGIL_COMMAND_GGML)
+  tensorvigil_command_use_ggml(tensorvigil_command)
+endif()
+
 include(GNUInstallDirs)
 install(TARGETS tensorvigil_command)
 

@@ -11,6 +11,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "inspect/ggml.hpp"
 #include "inspect/inspection.hpp"
 #include "inspect/measure.hpp"
 
@@ -87,7 +88,7 @@ exit_status conclude(const inspection& result) {
 
 exit_status run_inspect(const inspect_options& options) {
   const bool blur = options.config_file && asks_for_statistics_only(*options.config_file);
-  const tensor_listing listing = list_tensors(options.paths);
+  const tensor_listing listing = list_tensors(options.paths, built_in_gguf_types());
   const std::vector<measurement> measured = measure(listing.tensors, options.threads);
 
   inspection result{.failures = listing.failures, .statistics_only = blur};

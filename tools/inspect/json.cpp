@@ -39,7 +39,7 @@ json entry(const inspected_tensor& tensor) {
   const stored_tensor& stored = *tensor.stored;
   return {{"name", as_utf8(stored.name)},
           {"shape", stored.shape},
-          {"dtype", name_of(*stored.type)},
+          {"dtype", stored.type_name()},
           {"count", stored.count},
           {"nan_count", tensor.nan_count},
           {"inf_count", tensor.inf_count},

@@ -46,7 +46,7 @@ std::string counted(std::uint64_t count, const char* noun) {
 cells cells_of(const inspected_tensor& tensor) {
   const stored_tensor& stored = *tensor.stored;
   return {printable(stored.name),
-          std::string(name_of(*stored.type)),
+          std::string(stored.type_name()),
           detail::bracketed(stored.shape),
           figure(tensor.min),
           figure(tensor.max),

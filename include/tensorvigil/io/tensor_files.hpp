@@ -14,6 +14,7 @@
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/tensor_file/format.hpp>
+#include <tensorvigil/io/tensor_file/gguf.hpp>
 #include <tensorvigil/io/tensor_file/input_file.hpp>
 #include <tensorvigil/io/tensor_file/natural_order.hpp>
 #include <tensorvigil/io/tensor_file/npy.hpp>
@@ -23,7 +24,7 @@
 #include <tensorvigil/io/tensor_file/stored_tensor.hpp>
 #include <tensorvigil/io/tensor_file/stored_values.hpp>
 
-// Reads .npy, .npz and .safetensors files. Link tensorvigil::zip.
+// Reads .npy, .npz, .safetensors and .gguf files. Link tensorvigil::zip.
 namespace tensorvigil {
 
 struct tensor_listing {
@@ -37,13 +38,16 @@ class tensor_lister {
 public:
   tensor_listing listing;
 
+  explicit tensor_lister(gguf_types types) noexcept : gguf_types_(types) {}
+
   void add(const std::filesystem::path& path) {
     std::error_code ignored; // opening the file says what is wrong
     if (!std::filesystem::is_directory(path, ignored)) {
       add_file(path, path.stem().string(), format_by_name(path.filename().string()));
     } else if (!add_folder(path, "")) {
       listing.failures.push_back(
-          {.file = path.string(), .reason = "has no .npy, .npz or .safetensors file in it."});
+          {.file = path.string(),
+           .reason = "has no .npy, .npz or .safetensors file in it, nor a .gguf."});
     }
   }
 
@@ -131,6 +135,13 @@ private:
       return read_npz(input, out);
     case tensor_format::safetensors:
       return read_safetensors(input, out);
+    case tensor_format::gguf:
+      if (gguf_types_ == nullptr) {
+        return failure{.file = path,
+                       .reason = "is a GGUF file, and this program was built without ggml. For the "
+                                 "command, configure with -DTENSORVIGIL_COMMAND_GGML=ON."};
+      }
+      return read_gguf(input, gguf_types_, out);
     default:
       return add_shards(input);
     }
@@ -153,15 +164,18 @@ private:
     return std::nullopt;
   }
 
+  gguf_types gguf_types_;
   std::map<std::filesystem::path, bool> folders_;
   std::map<std::filesystem::path, contents> files_;
 };
 
 } // namespace detail
 
-/// Reads the headers of files, indexes of shards and folders. Each file is listed once.
-[[nodiscard]] inline tensor_listing list_tensors(std::span<const std::string> paths) {
-  detail::tensor_lister lister;
+/// Reads the headers of files, indexes of shards and folders. Each file is listed once. For GGUF,
+/// pass `ggml_file_types`, from <tensorvigil/backend/ggml/file_types.hpp>.
+[[nodiscard]] inline tensor_listing list_tensors(std::span<const std::string> paths,
+                                                 gguf_types types = nullptr) {
+  detail::tensor_lister lister(types);
   for (const std::string& path : paths) {
     lister.add(path);
   }

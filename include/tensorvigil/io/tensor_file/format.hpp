@@ -14,13 +14,13 @@
 // What a file is by its first bytes, and what it claims to be by its name.
 namespace tensorvigil::detail {
 
-enum class tensor_format : std::uint8_t { npy, npz, safetensors, index };
+enum class tensor_format : std::uint8_t { npy, npz, safetensors, gguf, index };
 
 inline constexpr std::size_t signature_bytes = 256;
 
 constexpr std::string_view describe(tensor_format format) noexcept {
   constexpr const char* names[] = {"a .npy file", "a zip archive (.npz)", "a .safetensors file",
-                                   "JSON"};
+                                   "a GGUF file", "JSON"};
   return names[static_cast<int>(format)];
 }
 
@@ -37,6 +37,9 @@ inline std::optional<tensor_format> format_by_name(std::string name) {
   if (name.ends_with(".safetensors")) {
     return tensor_format::safetensors;
   }
+  if (name.ends_with(".gguf")) {
+    return tensor_format::gguf;
+  }
   // Diffusers puts a variant in between: model.safetensors.index.fp16.json.
   if (name.ends_with(".json") && name.find(".safetensors.index.") != std::string::npos) {
     return tensor_format::index;
@@ -52,6 +55,9 @@ inline std::optional<tensor_format> format_by_content(std::string_view start,
   }
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) {
     return tensor_format::npz;
+  }
+  if (start.starts_with("GGUF")) {
+    return tensor_format::gguf;
   }
   // Safetensors has no magic string. The top half of a true length is zero, as no text is.
   const bool labelled = label == tensor_format::safetensors;
@@ -76,7 +82,6 @@ inline std::string explain_unknown(std::string_view start) {
       {"<!DOCTYPE", "is a web page, as a failed download leaves behind."},
       {"<!doctype", "is a web page, as a failed download leaves behind."},
       {"<html", "is a web page, as a failed download leaves behind."},
-      {"GGUF", "is a GGUF file, which is not read."},
       {"\x89HDF", "is an HDF5 file, which is not read."},
       {"\x1f\x8b", "is compressed with gzip. Unpack it first."}};
   for (const auto& [magic, explanation] : known) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <tensorvigil/core/dtype.hpp>
@@ -63,6 +64,12 @@ struct stored_tensor {
   std::optional<dtype> type = {}; ///< if empty, the values cannot be read, and `foreign` says why
   foreign_type foreign = {};
   detail::tensor_storage storage = {};
+  std::string quantized_as = {}; ///< such as "q4_K", for values that are decoded to f32
+
+  /// The type in the file, of a tensor that can be read.
+  [[nodiscard]] std::string_view type_name() const noexcept {
+    return quantized_as.empty() ? name_of(*type) : quantized_as;
+  }
 };
 
 namespace detail {
