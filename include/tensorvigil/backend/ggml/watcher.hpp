@@ -39,7 +39,7 @@ public:
     route(const route&) = delete;
     route& operator=(const route&) = delete;
 
-    ~route() {
+    ~route() override {
       target_.remove_hook(*this);
       owner_.switch_to(before_);
       owner_.thrown_ = thrown_before_;
