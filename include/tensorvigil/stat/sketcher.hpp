@@ -94,7 +94,7 @@ void add_to_sketch(sketch& out, run piece, std::uint64_t position) noexcept {
     const std::uint64_t* const signs =
         signs_of_row<std::void_t<Real>>((position + done) / sketch::size);
     const auto add = [&](std::size_t slot, std::size_t index) {
-      const auto value = element_at<Real>(piece.data, index);
+      const auto value = static_cast<double>(element_at<Real>(piece.data, index));
       sums[slot] += std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) ^ signs[slot]);
     };
     const std::size_t first = (position + done) % sketch::size;
