@@ -35,7 +35,8 @@ CLI::App* add_inspect(CLI::App& app, inspect_options& options) {
   CLI::App* const command = app.add_subcommand("inspect", "Measure the tensors in files");
   command
       ->add_option("FILE", options.paths,
-                   "A .npy, .npz or .safetensors file, the index of a sharded one, or a folder")
+                   "A .npy, .npz or .safetensors file, the index of a sharded one, or a folder; "
+                   "and .gguf, if the command was built with ggml")
       ->type_name("")
       ->required();
   command->add_flag("--json", options.json, "Write JSON");

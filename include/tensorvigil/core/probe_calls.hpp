@@ -214,10 +214,15 @@ private:
     }
   }
 
-  /// A source may know at run time that it has a view after all, which is quicker to read.
+  /// A source may know at run time that it cannot be read, or that it has a view after all.
   template <role Role, class Source>
   TENSORVIGIL_INLINE verdict send_source(std::string_view name, const Source& source,
                                          const hints& hint) const {
+    if constexpr (requires { source.refusal(); }) {
+      if (const unreadable skipped{source.refusal()}; skipped.reason != view_error::none) {
+        return target().template tensor<Role>(name, tensor_data(skipped), hint);
+      }
+    }
     if constexpr (requires { source.whole(); }) {
       if (const auto whole = source.whole()) {
         return target().template tensor<Role>(name, *whole, hint);

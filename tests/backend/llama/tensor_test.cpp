@@ -188,7 +188,6 @@ TEST_CASE("what ggml cannot decode is refused") {
   ggml_tensor* across_blocks = arena::placed(
       ggml_transpose(tensors.context(), tensors.make(GGML_TYPE_Q8_0, {32, 64}, zeros.data())));
   for (const ggml_tensor* tensor : {undecodable, across_blocks}) {
-    CHECK(backend::read(tensor).refusal() == tv::view_error::unsupported);
-    laws::check_skipped<backend>(tensor, tv::view_error::broken_blocks);
+    laws::check_skipped<backend>(tensor, tv::view_error::unsupported);
   }
 }

@@ -177,9 +177,6 @@ private:
 
   verdict send(const ggml_tensor& node) {
     const source values(&node);
-    if (const view_error reason = values.refusal(); reason != view_error::none) {
-      return target_.activation(entry_->site, unreadable{reason});
-    }
     return target_.activation(
         entry_->site, values,
         {.intermediate = !selection_.is_output(node, *entry_), .explainer = &inquest_});
