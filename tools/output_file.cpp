@@ -31,7 +31,8 @@ void spare_traces(const std::string& path, const std::vector<std::string>& input
     precious = precious || fs::equivalent(path, input, absent);
   }
   if (precious) {
-    throw refusal({.file = path, .reason = "is a trace, and is not replaced. Give -o another name."});
+    throw refusal(
+        {.file = path, .reason = "is a trace, and is not replaced. Give -o another name."});
   }
 }
 

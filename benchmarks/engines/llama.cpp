@@ -71,8 +71,8 @@ struct watched {
 bool cut_at_every_node(ggml_tensor* node, bool ask, void* cuts) {
   const ggml_op op = node->op;
   *static_cast<std::size_t*>(cuts) += ask ? 0 : 1;
-  return !ask || !(op == GGML_OP_VIEW || op == GGML_OP_RESHAPE || op == GGML_OP_PERMUTE ||
-                   op == GGML_OP_TRANSPOSE || op == GGML_OP_SET_ROWS);
+  return !ask || (op != GGML_OP_VIEW && op != GGML_OP_RESHAPE && op != GGML_OP_PERMUTE &&
+                  op != GGML_OP_TRANSPOSE && op != GGML_OP_SET_ROWS);
 }
 
 void compare(llama_model* model, int threads, std::size_t rounds) {

@@ -155,6 +155,17 @@ def test_replay_adds_only_the_detectors_that_did_not_run(summary, tmp_path):
     assert summary(tmp_path / "a.jsonl", "--config", config)["findings"] == []
 
 
+def test_thinned_steps_and_unwatched_requests_are_noted(summary, tmp_path):
+    lines = [
+        *healthy(2),
+        traces.end_step(2, sampled=False),
+        {"kind": "context", "request": 1, "scope": "a", "watched": False},
+    ]
+    thinned, unwatched = summary(traces.write(tmp_path / "run.jsonl", lines))["caveats"]
+    assert thinned.startswith("1 of 3 steps had only the cheap statistics")
+    assert unwatched == "1 of 1 requests were not watched."
+
+
 def test_a_build_id_is_compared(summary):
     assert summary(FROZEN, "--build-id", "42", status=1)["runtime"]["identity_mismatches"] == 0
     found = summary(FROZEN, "--build-id", "43", "--analysis-id", "a", status=1)

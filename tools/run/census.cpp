@@ -24,7 +24,8 @@ std::string joined(const std::vector<std::string>& names) {
 
 void census::on_run(const trace_header& header) {
   ++counts_.runs;
-  if (header.sampling_rate < 1) {
+  sampled_ = header.sampling_rate < 1;
+  if (sampled_) {
     note(
         text({"The trace has the tensors of ", detail::percent(header.sampling_rate),
               " of the steps, so a replay checks them only for non-finite values and shapes. ",
@@ -73,12 +74,14 @@ void census::on_skip(const skip_event& event) {
   }
 }
 
-void census::on_step(const step_event& /*event*/) {
+void census::on_step(const step_event& event) {
   ++counts_.steps;
+  thinned_ += event.run.sampled || sampled_ || !event.run.watched ? 0U : 1U;
 }
 
 void census::on_end(const end_event& event) {
   counts_.requests += event.run.scope ? 1U : 0U;
+  unwatched_ += event.run.watched ? 0U : 1U;
   ended_runs_ += event.run.scope ? 0U : 1U;
 }
 
@@ -114,6 +117,14 @@ void census::report(assessment& verdict) const {
     caveats.push_back(
         text({skipped_, skipped_ == 1 ? " tensor" : " tensors",
               " could not be read, and went unchecked. The first was ", first_skip_, "."}));
+  }
+  if (thinned_ != 0) {
+    caveats.push_back(text({thinned_, " of ", counts_.steps,
+                            " steps had only the cheap statistics, by a sampling rate or an "
+                            "overhead budget. Units and updates were not judged in those."}));
+  }
+  if (unwatched_ != 0) {
+    caveats.push_back(text({unwatched_, " of ", counts_.requests, " requests were not watched."}));
   }
   if (has_tensors_ && !has_figures_) {
     caveats.emplace_back("The run measured only non-finite values. For more, add "

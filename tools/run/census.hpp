@@ -39,6 +39,9 @@ private:
   std::array<detail::name_table<bool>, 4> sites_; // by role
   std::uint64_t more_caveats_ = 0;
   std::uint64_t skipped_ = 0;
+  std::uint64_t thinned_ = 0;
+  std::uint64_t unwatched_ = 0;
+  bool sampled_ = false; // the current run's trace
   std::string first_skip_;
   std::uint32_t ended_runs_ = 0;
   bool has_tensors_ = false;

@@ -30,6 +30,7 @@ struct run_state {
   bool sampled = true;          ///< this step gets the costly statistics
   bool statistics_only = false; ///< as in `limits`
   std::uint64_t request = 0;    ///< numbers the requests from 1, as their ids may repeat
+  bool watched = true;          ///< false for a request that `watch_one_in` passes over
   std::optional<std::uint64_t> recorded_at = {}; ///< in a replay, in nanoseconds since 1970
 };
 

@@ -68,7 +68,7 @@ private:
     const axes& before = known.layout.shape;
     const axes& now = event.layout.shape;
     if (known.layout.type != event.layout.type || before.size() != now.size()) {
-      return true;
+      return known.layout.type != event.layout.type || !all_vary(event);
     }
     if (!event.hints.varying_axes.empty()) {
       return differ_in_a_fixed_axis(before, now, event.hints.varying_axes);
@@ -99,6 +99,16 @@ private:
       note_length(now[channel]);
     }
     return !known.last_axis_varies;
+  }
+
+  /// The rank may then change too.
+  static bool all_vary(const tensor_event& event) noexcept {
+    const std::size_t rank = event.layout.shape.size();
+    bool all = !event.hints.varying_axes.empty();
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      all = all && event.hints.varying_axes.contains(axis, rank);
+    }
+    return all;
   }
 
   bool differ_in_a_fixed_axis(const axes& before, const axes& now, axis_set varying) noexcept {

@@ -33,8 +33,9 @@ inline std::size_t character_length(std::string_view rest) noexcept {
 
 /// U+2028 to U+202E and U+2066 to U+2069, which end a line or change its direction.
 inline bool turns_text(std::string_view character) noexcept {
-  return (character >= "\xe2\x80\xa8" && character <= "\xe2\x80\xae") ||
-         (character >= "\xe2\x81\xa6" && character <= "\xe2\x81\xa9");
+  const auto last = static_cast<unsigned char>(character.empty() ? 0 : character.back());
+  return (character.starts_with("\xe2\x80") && last >= 0xa8 && last <= 0xae) ||
+         (character.starts_with("\xe2\x81") && last >= 0xa6 && last <= 0xa9);
 }
 
 enum class controls : std::uint8_t { keep, escape };

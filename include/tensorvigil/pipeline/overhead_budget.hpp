@@ -61,15 +61,19 @@ public:
     if (is_new || run.step % detail::steps_per_burst == 0) {
       known->second.affords = balance_ >= 0;
     }
-    known->second.thinned = run.sampled && !known->second.affords;
+    known->second.thinned = run.watched && run.sampled && !known->second.affords;
     return known->second.affords;
   }
 
   void on_step(const step_event& event) {
     stream& ended = streams_[event.run.request];
     book(ended, event.run.sampled);
-    ++steps_;
+    steps_ += event.run.watched ? 1 : 0;
     thinned_ += ended.thinned ? 1 : 0;
+    if (ended.thinned && thinned_ == 1) {
+      notice_ = {severity::info, "To stay within its overhead budget, the pipeline now leaves out "
+                                 "histograms, channel counters and sketches in some steps."};
+    }
   }
 
   void on_end(const end_event& event) {

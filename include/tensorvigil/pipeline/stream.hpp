@@ -56,9 +56,9 @@ class stream<Plan, list<Policies...>> {
                                                  name_of_policy<Policy>};
 
 public:
-  stream(hub<Plan>& owner, run_state run, bool watched = true)
+  stream(hub<Plan>& owner, run_state run)
       : hub_(&owner), run_(std::move(run)), own_(owner.pristine),
-        burst_offset_(run_.scope ? burst_offset(*run_.scope) : 0), watched_(watched) {
+        burst_offset_(run_.scope ? burst_offset(*run_.scope) : 0) {
     run_.statistics_only = owner.actions.bounds.statistics_only;
     begin_step(0);
     if constexpr (heard<on_begin_handler>) {
@@ -80,7 +80,7 @@ public:
 
   template <role Role, class Data>
   TENSORVIGIL_NOINLINE verdict tensor(std::string_view name, const Data& data, const hints& hint) {
-    if (!watched_) [[unlikely]] {
+    if (!run_.watched) [[unlikely]] {
       return quiet();
     }
     [[maybe_unused]] const meter cost(*hub_);
@@ -128,7 +128,7 @@ public:
   }
 
   [[nodiscard]] tensorvigil::interest interest() const noexcept {
-    return {watched_, watched_ && Plan::timed};
+    return {run_.watched, run_.watched && Plan::timed};
   }
 
   template <class Policy>
@@ -146,9 +146,9 @@ public:
     run_state run{{}, 0, run_.phase, run_.learning_rate, run_.loss_scale};
     run.scope = std::move(id);
     run.request = ++hub_->requests;
-    const bool watched = hub_->watch_period != 0 && (run.request - 1) % hub_->watch_period == 0;
-    hub_->unwatched_requests += watched ? 0 : 1;
-    return {*hub_, std::move(run), watched};
+    run.watched = hub_->watch_period != 0 && (run.request - 1) % hub_->watch_period == 0;
+    hub_->unwatched_requests += run.watched ? 0 : 1;
+    return {*hub_, std::move(run)};
   }
 
   [[nodiscard]] run_snapshot snapshot() const {
@@ -297,10 +297,10 @@ private:
       tell(hub_->set_fact(order));
       break;
     case command::verb::op:
-      watched_ ? publish<on_op_handler>(op_event{run_, *order.op}) : void();
+      run_.watched ? publish<on_op_handler>(op_event{run_, *order.op}) : void();
       break;
     case command::verb::edge:
-      watched_ ? publish<on_edge_handler>(edge_event{run_, *order.edge}) : void();
+      run_.watched ? publish<on_edge_handler>(edge_event{run_, *order.edge}) : void();
       break;
     case command::verb::add_hook:
       hooks_.add(*order.hook);
@@ -409,7 +409,6 @@ private:
   site_id previous_ = untracked;
   outbox raised_; // empty whenever the lock is free
   std::uint32_t burst_offset_;
-  bool watched_;
   hook_list hooks_;
   movable_flag stop_;
   movable_flag sampled_;

@@ -12,8 +12,8 @@
 #include <nlohmann/json.hpp>
 
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/json_text.hpp>
 #include <tensorvigil/io/escape.hpp>
+#include <tensorvigil/io/json_text.hpp>
 #include <tensorvigil/report/file.hpp>
 
 namespace tensorvigil::detail::reporting {

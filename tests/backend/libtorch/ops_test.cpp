@@ -350,6 +350,80 @@ TEST_CASE("a poisoned request stops alone, by itself or as a row of a batch") {
   CHECK(!run.debug.status().stop);
 }
 
+TEST_CASE("a row is followed through a reshape and a transpose, or else all are stopped") {
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug);
+  torch::Tensor batch = torch::ones({3, 3, 4});
+  batch[1][2][0] = -1;
+  const auto stopped = [&](const auto& model) {
+    const std::vector requests = {run.request(0), run.request(1), run.request(2)};
+    const std::vector<tv::probe> rows = {requests[0].debug, requests[1].debug, requests[2].debug};
+    const auto serving = watch.route(rows);
+    model(batch);
+    std::string flags;
+    for (const tv::probe& row : rows) {
+      flags += row.end_step().stop ? 'x' : '.';
+    }
+    return flags;
+  };
+  using torch::Tensor;
+  CHECK(stopped([](const Tensor& x) { x.view({9, 4}).log().view({3, 12}).exp(); }) == ".x.");
+  CHECK(contains(run.first_alarm().advice, "It began at \"log\""));
+  CHECK(stopped([](const Tensor& x) { x.narrow(1, 1, 2).transpose(0, 1).log(); }) == ".x.");
+  CHECK(stopped([](const Tensor& x) { x.transpose(0, 1).log().sum(0).exp(); }) == ".x.");
+  CHECK(stopped([](const Tensor& x) { x.transpose(0, 1).log(); }) == "xxx");
+}
+
+TEST_CASE("+Inf is a mask's only if the program made such a mask") {
+  const torch::Tensor data = torch::tensor({1.0F, infinity});
+  const auto first_site = [](const auto& work) {
+    const auto run = watchers::training();
+    const auto watch = tv::attach(run.debug);
+    work();
+    return run.first_alarm().site;
+  };
+  CHECK(first_site([&] { data.mul(2).sum(); }) == "mul.input");
+  CHECK(first_site([] { torch::tensor({-infinity, 3e38F}).mul(2); }) == "mul");
+  CHECK(first_site([] {
+          torch::ones(2).masked_fill(torch::tensor({true, false}), infinity).div(2);
+        }).empty());
+  CHECK(first_site([] { torch::tensor({-1e9F, 0.0F}).to(torch::kHalf); }).empty());
+}
+
+TEST_CASE("threads may run a backward pass over one graph") {
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug);
+  const torch::Tensor x = torch::ones(4, torch::requires_grad());
+  const torch::Tensor y = x.exp().sin().mul(2);
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& each : threads) {
+    each = std::jthread([&] {
+      for (int pass = 0; pass < 200; ++pass) {
+        y.sum().backward({}, true);
+      }
+    });
+  }
+  threads.clear();
+  CHECK(run.has_site("sin.SinBackward0", tv::role::gradient));
+  CHECK(run.alarms().empty());
+}
+
+TEST_CASE("each of several modules has its own ops and gradients") {
+  nn::Sequential first = two_layers();
+  nn::Sequential second(nn::Linear(3, 2));
+  const auto one = watchers::training();
+  const auto other = watchers::training();
+  const auto watch_first = tv::attach(one.debug, first, {.prefix = "a."});
+  const auto watch_second = tv::attach(other.debug, second);
+  second->forward(first->forward(torch::randn({5, 4}))).sum().backward();
+  CHECK(one.has_site("a.fc1.weight", tv::role::gradient));
+  CHECK(one.has_site("a.fc2.addmm.AddmmBackward0", tv::role::gradient));
+  CHECK(other.has_site("0.weight", tv::role::gradient));
+  first->forward(torch::ones({1, 4})).mul(0).log();
+  CHECK(one.alarms() == names{"non_finite activation a.fc2.log"});
+  CHECK(other.alarms().empty());
+}
+
 TEST_CASE("an unwatched request is not looked at, and a pipeline that is off installs nothing") {
   const auto run = watchers::training();
   {

@@ -302,6 +302,19 @@ TEST_CASE("the MLP of the faults is healthy without them") {
   CHECK(healthy.score > 0.72);
 }
 
+TEST_CASE("a ReLU in the loss, and a teacher that gets no gradient, raise nothing") {
+  run healthy;
+  healthy.steps = 80;
+  const auto teacher = healthy.model.register_module("teacher", nn::Linear(10, 10));
+  healthy.loss = [&](const Tensor& z, const Tensor& y) {
+    const Tensor loss = torch::cross_entropy_loss(z, y) + torch::relu(z - 1000).sum();
+    const torch::NoGradGuard no_grad;
+    nn::Linear(teacher)->forward(z);
+    return loss;
+  };
+  CHECK(healthy.train().alarms() == names{});
+}
+
 TEST_CASE("T1: a NaN pixel") {
   run faulty;
   faulty.before = [&](int step) { faulty.batch.images[3][0][1][2] = step == 20 ? NAN : 0; };
@@ -360,6 +373,7 @@ TEST_CASE("T7: a layer that is no longer used") {
 TEST_CASE("T8: a weight that the optimiser lacks") {
   run faulty;
   faulty.not_updated = "fc2.weight";
+  faulty.before = [&](int /*step*/) { faulty.model.eval(); }; // as when batch norm is frozen
   CHECK(first_alarm(faulty) == "stuck_parameter parameter fc2.weight");
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,39 +24,62 @@ public:
   using gradients = torch::autograd::variable_list;
 
   backward_node(lane& thread, torch::autograd::Node& node)
-      : thread_(thread), node_(node), leaf_(dynamic_cast<torch::autograd::AccumulateGrad*>(&node)),
-        hook_(leaf_ == nullptr ? node.add_post_hook(std::make_unique<hook>(*this)) : 0),
-        began_(thread.wanted().ops ? steady_clock() : 0) {}
+      : thread_(thread), node_(node), leaf_(leaf_of(node)), outer_(std::exchange(running(), this)),
+        began_(thread.wanted().ops ? steady_clock() : 0) {
+    if (leaf_ == nullptr) {
+      hook::install(node);
+    }
+  }
 
   backward_node(const backward_node&) = delete;
   backward_node& operator=(const backward_node&) = delete;
 
   ~backward_node() {
-    if (hook_ != 0) {
-      node_.del_post_hook(hook_);
-    }
+    running() = outer_;
+  }
+
+  /// The tensor whose gradient the node adds to, or null.
+  static const at::Tensor* leaf_of(const torch::autograd::Node& node) noexcept {
+    const auto* const accumulator = dynamic_cast<const torch::autograd::AccumulateGrad*>(&node);
+    return accumulator != nullptr ? &accumulator->variable : nullptr;
   }
 
   void end() {
     thread_.names.restart();
+    thread_.layers.end_pass();
     thread_.after_backward = true;
     if (leaf_ != nullptr && route::current() == nullptr) {
-      thread_.watch->record_gradient(leaf_->variable);
+      thread_.watch->record_gradient(*leaf_);
     }
   }
 
 private:
-  /// The callbacks are given no node's results, but a hook is.
+  /// The callbacks are given no node's results, but a hook is. Several threads may run one node at
+  /// once, so it is added before any of them does, has no state, and stays.
   struct hook : torch::autograd::FunctionPostHook {
-    explicit hook(backward_node& owner) noexcept : of(owner) {}
-
-    gradients operator()(const gradients& given, const gradients& received) override {
-      of.thread_.guarded([&] { of.check(given, received); });
-      return given;
+    static void install(torch::autograd::Node& node) {
+      static std::mutex installing;
+      const std::scoped_lock lock(installing);
+      const auto is_ours = [](const auto& each) {
+        return dynamic_cast<hook*>(each.get()) != nullptr;
+      };
+      if (std::ranges::none_of(node.post_hooks(), is_ours)) {
+        node.add_post_hook(std::make_unique<hook>());
+      }
     }
 
-    backward_node& of;
+    gradients operator()(const gradients& given, const gradients& received) override {
+      if (backward_node* const own = running()) {
+        own->thread_.guarded([&] { own->check(given, received); });
+      }
+      return given;
+    }
   };
+
+  static backward_node*& running() noexcept {
+    thread_local backward_node* innermost = nullptr;
+    return innermost;
+  }
 
   void check(const gradients& given, const gradients& received) {
     const std::uint64_t ended = began_ != 0 ? steady_clock() : 0;
@@ -64,7 +88,8 @@ private:
     const std::string type = node_.name();
     const std::string name = origin.empty() ? type : text({origin, ".", type});
     const std::vector<c10::IValue> arguments(received.begin(), received.end());
-    const report done{name, {type, false, arguments, nullptr, origin}, role::gradient};
+    const report done{
+        name, {type, false, arguments, nullptr, origin.empty() ? type : origin}, role::gradient};
     if (began_ != 0) {
       thread_.tell(done, arguments, began_, ended);
     }
@@ -89,8 +114,8 @@ private:
 
   lane& thread_;
   torch::autograd::Node& node_;
-  torch::autograd::AccumulateGrad* leaf_;
-  std::uintptr_t hook_;
+  const at::Tensor* leaf_;
+  backward_node* outer_;
   std::uint64_t began_;
 };
 

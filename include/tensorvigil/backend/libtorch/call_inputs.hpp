@@ -1,5 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
+#include <span>
+
 #include <ATen/record_function.h>
 
 // Without NDEBUG, `RecordFunction::inputs()` asserts on a flag that a release build of LibTorch
@@ -21,9 +25,12 @@ struct inputs_access {
 
 template struct inputs_access<&at::RecordFunction::inputs_>;
 
-/// Only in a start callback.
-inline c10::ArrayRef<const c10::IValue> inputs_of(const at::RecordFunction& call) noexcept {
-  return call.*member_for(inputs_key{});
+/// Only in a start callback. A call from TorchScript comes with the interpreter's whole stack, so
+/// the op's `count` arguments are the last.
+inline std::span<const c10::IValue> inputs_of(const at::RecordFunction& call,
+                                              std::size_t count) noexcept {
+  const c10::ArrayRef<const c10::IValue> stack = call.*member_for(inputs_key{});
+  return std::span(stack.data(), stack.size()).last(std::min(count, stack.size()));
 }
 
 } // namespace tensorvigil::detail::libtorch

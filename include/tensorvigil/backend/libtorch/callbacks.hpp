@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -17,7 +18,8 @@
 namespace tensorvigil::detail::libtorch {
 
 /// LibTorch's callbacks are plain functions for the whole process, so this is the one place where
-/// the library has global state. The latest attachment that is alive has the ops.
+/// the library has global state. An op goes to the attachment whose module was
+/// used last on its thread, and at first to the latest.
 class callbacks {
 public:
   static void add(std::shared_ptr<session> watch) {
@@ -53,6 +55,7 @@ private:
 
   struct thread_state {
     lane thread;
+    std::vector<std::shared_ptr<session>> sessions;
     std::uint64_t version = 0;
     op_catalogue catalogue;
     forward_op op;
@@ -83,6 +86,7 @@ private:
     if (state.version != all.version.load(std::memory_order_acquire) && !mute::flag()) {
       const std::scoped_lock lock(all.mutex);
       state.version = all.version;
+      state.sessions = all.sessions;
       state.thread.watch = all.sessions.empty() ? nullptr : all.sessions.back();
       state.thread.restart();
     }
@@ -93,12 +97,44 @@ private:
     return wanted;
   }
 
+  /// Turns to the attachment that `owns(session)` something, if there are several.
+  static void choose(thread_state& state, const auto& owns) {
+    for (std::size_t i = 0; state.sessions.size() > 1 && i < state.sessions.size(); ++i) {
+      state.sessions[i]->while_open([&] {
+        if (owns(*state.sessions[i])) {
+          state.thread.switch_to(state.sessions[i]);
+        }
+      });
+    }
+  }
+
+  static bool reads_a_weight(const at::RecordFunction& call, const op_traits& op,
+                             const model& module) {
+    bool reads = false;
+    for (const c10::IValue& argument : inputs_of(call, op.arguments)) {
+      for_each_tensor(argument, [&](const at::Tensor& input) {
+        reads = reads || module.find(input) != nullptr;
+      });
+    }
+    return reads;
+  }
+
+  static bool belongs_to(const torch::autograd::Node& node, const session& watch) {
+    if (const at::Tensor* const leaf = backward_node::leaf_of(node)) {
+      return watch.model().find(*leaf) != nullptr;
+    }
+    std::string origin;
+    watch.origins.recall(origin, node.thread_id(), node.sequence_nr());
+    return !origin.empty();
+  }
+
   static std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& call) {
     // A node may run a backward pass of its own, so nodes are watched even within another.
     if (std::string_view(call.name()).starts_with("autograd::engine::evaluate_function")) {
       const auto running = torch::autograd::get_current_node();
       std::unique_ptr<at::ObserverContext> context;
       if (running && own().open == nullptr && refresh(own())) {
+        choose(own(), [&](const session& watch) { return belongs_to(*running, watch); });
         own().thread.watch->while_open([&] {
           own().thread.catch_up();
           context = std::make_unique<node_context>(own().thread, *running);
@@ -115,6 +151,7 @@ private:
 
   static void begin_op(thread_state& state, const at::RecordFunction& call) {
     if (const op_traits* const op = state.catalogue.find(call)) {
+      choose(state, [&](const session& watch) { return reads_a_weight(call, *op, watch.model()); });
       state.thread.guarded([&] {
         state.thread.catch_up();
         state.op.begin(state.thread, call, *op);

@@ -26,33 +26,24 @@ public:
   /// The arguments can be had only now.
   void begin(lane& thread, const at::RecordFunction& call, const op_traits& op) {
     op_ = &op;
-    // A call from TorchScript comes with the interpreter's whole stack.
-    const c10::ArrayRef<const c10::IValue> stack = inputs_of(call);
-    arguments_.assign(stack.end() - std::min(op.arguments, stack.size()), stack.end());
-
-    const parameter* weight = nullptr;
-    bool differentiable = false;
-    for (const c10::IValue& argument : arguments_) {
-      for_each_tensor(argument, [&](const at::Tensor& input) {
-        weight = weight != nullptr ? weight : thread.watch->model().find(input);
-        differentiable = differentiable || input.requires_grad();
-      });
-    }
-    const bool applies_weight =
-        differentiable && op.nature == op_nature::mixes && arguments_.size() > 1;
-    if (thread.after_backward &&
-        ((differentiable && at::GradMode::is_enabled()) || applies_weight)) {
+    const std::span<const c10::IValue> given = inputs_of(call, op.arguments);
+    arguments_.assign(given.begin(), given.end());
+    if (thread.after_backward && begins_a_pass()) {
       thread.restart();
     }
-    if (weight != nullptr && route::current() == nullptr) {
-      thread.watch->follow_mode();
-    }
+    const parameter* const weight = note_arguments(thread);
     if (weight != nullptr && op.nature == op_nature::mixes && !op.type.ends_with("norm")) {
       convolved_ = op.type.find("conv") != std::string::npos;
     }
-    thread.names.name(name_, op, weight);
+    if (route::current() != nullptr && matches("t|transpose*|permute|swap*|move*", op.type) &&
+        weight == nullptr) {
+      route::current()->note_reordering();
+    }
+    thread.names.name(name_, op, weight, thread.watch->prefix());
     note_overwritten(thread);
-    first_node_ = at::sequence_number::peek();
+    // A custom function makes its node, and then runs ops: it is named after the first.
+    const std::uint64_t next_node = at::sequence_number::peek();
+    first_node_ = next_node - first_node_ == 1 ? first_node_ : next_node;
     began_ = thread.wanted().ops ? steady_clock() : 0;
   }
 
@@ -60,6 +51,7 @@ public:
     const std::uint64_t ended = began_ != 0 ? steady_clock() : 0;
     if (const std::uint64_t next_node = at::sequence_number::peek(); next_node != first_node_) {
       thread.watch->origins.remember(call.threadId(), first_node_, next_node, name_);
+      first_node_ = next_node;
     }
     if (call.outputs().size() < op_->returns) {
       return; // it threw
@@ -101,6 +93,41 @@ public:
   }
 
 private:
+  /// The optimiser reads weights too, but neither records gradients nor applies a layer.
+  [[nodiscard]] bool begins_a_pass() const {
+    bool differentiable = false;
+    for (const c10::IValue& argument : arguments_) {
+      for_each_tensor(argument, [&](const at::Tensor& input) {
+        differentiable = differentiable || input.requires_grad();
+      });
+    }
+    return differentiable && (at::GradMode::is_enabled() || op_->nature == op_nature::mixes);
+  }
+
+  /// Gives the first parameter among them, or null.
+  const parameter* note_arguments(lane& thread) const {
+    session& watch = *thread.watch;
+    const bool forward = !thread.after_backward && op_->written.empty();
+    const parameter* first = nullptr;
+    for (const c10::IValue& argument : arguments_) {
+      if (argument.isDouble() && classify(argument.toDouble()) == float_class::positive_infinity &&
+          op_->nature == op_nature::moves) {
+        watch.has_positive_masks = true;
+      }
+      for_each_tensor(argument, [&](const at::Tensor& input) {
+        const parameter* const weight = watch.model().find(input);
+        if (weight != nullptr && forward) {
+          watch.note_use(*weight, route::current() == nullptr);
+        }
+        first = first != nullptr ? first : weight;
+      });
+    }
+    if (first != nullptr && forward) {
+      thread.layers.note(watch.model(), *first);
+    }
+    return first;
+  }
+
   /// An op in place destroys the evidence: whether its input was a mask, or bad already.
   void note_overwritten(const lane& thread) {
     overwritten_.reset();
@@ -133,10 +160,10 @@ private:
     return changed || op_->nature >= op_nature::carries;
   }
 
-  /// A module's ReLUs, sigmoids and tanhs are its layers' outputs, whose units can be judged.
-  [[nodiscard]] report as_layer(const lane& thread, report done, const at::Tensor& output) const {
+  /// The units of a hidden layer can be judged.
+  [[nodiscard]] report as_layer(lane& thread, report done, const at::Tensor& output) const {
     if (op_->activation == activation_kind::unknown || thread.after_backward ||
-        thread.watch->model().parameters.empty() || output.is_nested() || output.dim() < 2) {
+        output.is_nested() || output.dim() < 2 || !thread.layers.includes(name_)) {
       return done;
     }
     const auto rank = static_cast<int>(output.dim());

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -84,33 +83,57 @@ public:
       });
     }
     explanation why = ops::blame(op_.type, op_.carries, inputs);
+    if (why.expected == expect::infinity && !is_positive_mask(inputs)) {
+      why.expected = expect::negative_infinity;
+    }
     for (std::size_t i = 0; i < inputs.size() && found.without(why.expected).total() != 0; ++i) {
       if (suspects[i].defined() && inputs[i].kind == ops::operand_kind::value &&
           inputs[i].bad.without(why.expected).total() != 0 &&
-          (inputs[i].bad.nan.count != 0 || !op_.carries)) {
+          (inputs[i].bad.total() != inputs[i].bad.negative_infinity.count || !op_.carries)) {
         on_bad_input_(suspects[i]);
         break;
       }
     }
     if (!op_.forward_op.empty()) {
-      why.note = text({"This is the backward pass of ", quoted{op_.forward_op}, ". ", why.note});
+      why.note = text({"This is the backward pass of ", quoted{op_.forward_op}, ". ",
+                       why.note.ends_with(made_from_finite_inputs)
+                           ? "The gradients that it received were finite, so look at that op's "
+                             "inputs: for a point where its slope is infinite, as that of sqrt is "
+                             "at 0, for an infinity, or for an overflow in f16."
+                           : why.note});
     }
     return why;
   }
 
 private:
+  /// +Inf is an overflow or bad data, unless the program has filled a tensor with it, or has turned
+  /// a mask round.
+  [[nodiscard]] bool is_positive_mask(const std::vector<ops::operand>& inputs) const {
+    const auto is_positive = [](const ops::operand& each) {
+      return each.bad.positive_infinity.count != 0;
+    };
+    if (matches("neg*|sub*|rsub|abs*", op_.type) && std::ranges::none_of(inputs, is_positive)) {
+      watch_.has_positive_masks = true;
+    }
+    return watch_.has_positive_masks;
+  }
+
   const session& watch_;
   facts op_;
   c10::function_ref<void(const at::Tensor&)> on_bad_input_;
 };
 
-/// Explains a value that no watched op computed.
-class from_outside final : public explainer {
+/// Gives an explanation that is known beforehand.
+class told final : public explainer {
 public:
+  explicit told(explanation why) noexcept : why_(std::move(why)) {}
+
   [[nodiscard]] explanation explain(const non_finite_counts& /*found*/) const override {
-    return {.note = "No op computed it: it came with the data, or is a constant or memory that was "
-                    "never written. Check what feeds this op."};
+    return why_;
   }
+
+private:
+  explanation why_;
 };
 
 } // namespace tensorvigil::detail::libtorch

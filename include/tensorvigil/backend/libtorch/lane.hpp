@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <tensorvigil/backend/libtorch/hidden_layers.hpp>
 #include <tensorvigil/backend/libtorch/inquest.hpp>
 #include <tensorvigil/backend/libtorch/route.hpp>
 
@@ -28,6 +29,7 @@ class lane {
 public:
   std::shared_ptr<session> watch;
   namer names;
+  hidden_layers layers;
   bool after_backward = false; ///< ops now work on gradients, which a loss scaler may overflow
 
   [[nodiscard]] interest wanted() const noexcept {
@@ -58,8 +60,15 @@ public:
     }
   }
 
+  /// Goes on with the same pass under another attachment.
+  void switch_to(const std::shared_ptr<session>& other) {
+    epoch_ += other->step() - watch->step();
+    watch = other;
+  }
+
   void restart() {
     names.restart();
+    layers.end_pass();
     producers_.forget();
     after_backward = blamed_input_ = false;
   }
@@ -71,7 +80,9 @@ public:
     }
     const auto blame_input = [&](const at::Tensor& input) {
       if (op.which == role::activation && !std::exchange(blamed_input_, true)) {
-        const from_outside why;
+        const told why({.note =
+                            "No op computed it: it came with the data, or is a buffer, a constant "
+                            "or memory that was never written. Check what feeds this op."});
         show(op.which, text({op.name, ".input"}), input, {.intermediate = true, .explainer = &why});
       }
     };

@@ -22,14 +22,15 @@ namespace tensorvigil::detail::libtorch {
 class namer {
 public:
   /// `weight` is the first parameter among the op's inputs, or null.
-  void name(std::string& out, const op_traits& op, const parameter* weight) {
+  void name(std::string& out, const op_traits& op, const parameter* weight,
+            std::string_view prefix) {
     if (weight != nullptr && (weight->layer != layer_ || (weight == first_ && &op == first_op_))) {
       restart();
       layer_ = weight->layer;
       first_ = weight;
       first_op_ = &op;
     }
-    out.assign(layer_).append(layer_.empty() ? "" : ".").append(op.type);
+    out.assign(layer_.empty() ? prefix : layer_).append(layer_.empty() ? "" : ".").append(op.type);
 
     auto seen = std::ranges::find(counts_, op.type, &count::first);
     seen = seen == counts_.end() ? counts_.emplace(seen, op.type, 0) : seen;

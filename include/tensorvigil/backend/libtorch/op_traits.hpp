@@ -54,9 +54,9 @@ inline op_nature nature_of(std::string_view base, bool gives_a_view) noexcept {
     }
   }
   // addmm can add a mask too, but is nearly always a linear layer.
-  return matches(
-             "*linear|matmul|mm|addmm|bmm|mv|dot|einsum|conv*|*norm|embedding*|*loss*|*entropy*",
-             base)
+  return matches("*linear|matmul|mm|addmm|bmm|mv|dot|einsum|conv*|*norm|embedding*|*loss*|*entropy*"
+                 "|lstm*|gru*|rnn*",
+                 base)
              ? op_nature::mixes
              : op_nature::carries;
 }

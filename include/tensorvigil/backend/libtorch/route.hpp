@@ -1,14 +1,15 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
-#include <tensorvigil/backend/libtorch/session.hpp>
+#include <tensorvigil/backend/libtorch/inquest.hpp>
 
 namespace tensorvigil::detail::libtorch {
 
@@ -58,22 +59,35 @@ public:
     return wanted_;
   }
 
-  /// A tensor that has no row for each request concerns them all. But once a row has gone wrong,
-  /// such a tensor may only be that row's fault in another shape, and is passed over.
+  /// After this, the batch may lie along another axis.
+  void note_reordering() noexcept {
+    reordered_ = true;
+  }
+
+  /// A fault in a tensor whose rows cannot be told is held back until a later one shows whose it
+  /// is. If none does in this step, it is every request's.
   void show(const session& watch, role which, std::string_view name, const at::Tensor& tensor,
             const hints& hint) {
-    const auto rows = static_cast<std::int64_t>(members_.size());
-    const bool split = rows > 1 && why_unreadable(tensor) == view_error::none && axis_ >= 0 &&
-                       axis_ < tensor.dim() && tensor.size(axis_) == rows;
-    for (std::int64_t row = 0; row < rows && (split || !row_failed_); ++row) {
-      member& each = members_[static_cast<std::size_t>(row)];
+    const bool alone = members_.size() == 1 || why_unreadable(tensor) != view_error::none;
+    const std::optional<std::int64_t> axis = alone ? std::nullopt : batch_axis(tensor);
+    if (!alone && !axis) {
+      hold(watch, which, name, tensor, hint);
+      return;
+    }
+    std::optional<told> earlier;
+    hints own = hint;
+    if (held_) {
+      own.explainer = &earlier.emplace(explanation{
+          held_->why.expected, text({"It began at ", quoted{held_->name}, ". ", held_->why.note})});
+    }
+    std::int64_t row = 0;
+    for (member& each : members_) {
+      const at::Tensor part = axis ? tensor.detach().narrow(*axis, row++, 1) : tensor;
       try {
-        const at::Tensor own = split ? tensor.detach().narrow(axis_, row, 1) : tensor;
-        row_failed_ =
-            (send(each.request, which, name, watch.read(own), hint).alarm && split) || row_failed_;
+        row_failed_ = send(each.request, which, name, watch.read(part), own).alarm || row_failed_;
       } catch (...) {
         each.thrown.keep_current();
-        row_failed_ = split;
+        row_failed_ = true;
       }
     }
   }
@@ -86,24 +100,75 @@ public:
 
 private:
   struct member final : step_hook {
-    member(probe handle, const route& owner) noexcept : request(handle), of(&owner) {}
+    member(probe handle, route& owner) noexcept : request(handle), of(&owner) {}
 
     verdict before_end(step_outcome /*outcome*/) override {
       changes() += current() == of ? 1U : 0U;
       thrown.rethrow();
-      return {};
+      return of->settle(request);
     }
 
     probe request;
-    const route* of;
+    route* of;
     postponed_throw thrown;
   };
 
+  struct held_fault {
+    role which;
+    std::string name;
+    at::Tensor tensor;
+    explanation why;
+    std::size_t waiting; // requests that have yet to end this step
+  };
+
+  /// A sequence model may swap the first two axes. If both have the batch's length, it is not known
+  /// which is which.
+  [[nodiscard]] std::optional<std::int64_t> batch_axis(const at::Tensor& tensor) const {
+    const auto fits = [&](std::int64_t axis) {
+      return axis >= 0 && axis < tensor.dim() && tensor.size(axis) == std::ssize(members_);
+    };
+    const std::int64_t other = 1 - axis_;
+    const bool may_be_other = reordered_ && tensor.dim() > 2 && fits(other);
+    if (fits(axis_) == may_be_other) {
+      return std::nullopt;
+    }
+    return may_be_other ? other : axis_;
+  }
+
+  void hold(const session& watch, role which, std::string_view name, const at::Tensor& tensor,
+            const hints& hint) {
+    if (held_ || row_failed_) {
+      return;
+    }
+    const non_finite_counts bad = measure<need::non_finite>(watch.read(tensor)).non_finite;
+    explanation why = bad.total() != 0 ? hint.explainer->explain(bad) : explanation{};
+    if (bad.without(why.expected).total() != 0 && !held_) {
+      held_ = {which, std::string(name), tensor.detach().clone(), std::move(why), members_.size()};
+    }
+  }
+
+  verdict settle(const probe& request) {
+    reordered_ = false;
+    if (!held_) {
+      return {};
+    }
+    const held_fault fault = *held_;
+    if (--held_->waiting == 0) {
+      held_.reset();
+    }
+    const told why(fault.why);
+    return row_failed_ ? verdict{}
+                       : send(request, fault.which, fault.name, source(fault.tensor),
+                              {.intermediate = true, .explainer = &why});
+  }
+
   std::deque<member> members_;
-  int axis_;
+  std::int64_t axis_;
   route* outer_;
   interest wanted_;
   bool row_failed_ = false;
+  bool reordered_ = false;
+  std::optional<held_fault> held_;
 };
 
 } // namespace tensorvigil::detail::libtorch

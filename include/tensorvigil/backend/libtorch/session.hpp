@@ -5,7 +5,10 @@
 #include <exception>
 #include <mutex>
 #include <shared_mutex>
+#include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include <ATen/ATen.h>
 
@@ -19,6 +22,8 @@
 namespace tensorvigil {
 
 struct libtorch_options {
+  /// Goes before each name, to keep two modules in one pipeline apart.
+  std::string_view prefix = {};
   /// Measure CPU tensors with ATen ops too, as those on other devices are.
   bool always_reduce = false;
 };
@@ -59,11 +64,14 @@ statistics measure(const source& tensor) {
 class session final : public step_hook {
 public:
   session(probe debug, libtorch::model module, libtorch_options options)
-      : debug_(debug), model_(std::move(module)), options_(options),
-        training_(model_.is_training && model_.is_training()) {
+      : debug_(debug), model_(std::move(module)), prefix_(options.prefix),
+        always_reduce_(options.always_reduce), uses_(model_.parameters.size()),
+        evaluating_(model_.is_training && !model_.is_training()) {
     const mute ours;
     // This gives the layers their order. A bad weight is left for the op that reads it to report.
     for (parameter& each : model_.parameters) {
+      each.name.insert(0, prefix_);
+      each.layer.insert(0, prefix_);
       if (measure<need::non_finite>(read(each.tensor)).non_finite.total() == 0) {
         record(each);
       }
@@ -75,7 +83,7 @@ public:
   void close() {
     const std::scoped_lock lock(open_mutex_);
     open_ = false;
-    follow_mode();
+    end_evaluation(false);
     debug_.remove_hook(*this);
     model_ = {};
   }
@@ -92,8 +100,8 @@ public:
   verdict before_end(step_outcome /*outcome*/) override {
     thrown.rethrow();
     const mute ours;
-    follow_mode();
     const bool learned = had_backward_.exchange(false, std::memory_order_relaxed);
+    end_evaluation(learned);
     verdict all;
     for (parameter& each : model_.parameters) {
       if (learned || each.version != version_of(each.tensor)) {
@@ -121,18 +129,21 @@ public:
     }
   }
 
-  /// `module.eval()` and `module.train()` change the phase.
-  void follow_mode() {
-    if (model_.is_training) {
-      const bool now = model_.is_training();
-      if (training_.exchange(now, std::memory_order_relaxed) != now) {
-        debug_.phase(now ? phase::training : phase::evaluation);
-      }
+  /// Call it when a forward pass reads a weight. A module in `eval()` mode may still be trained.
+  void note_use(const parameter& weight, bool sets_phase) {
+    const bool recording = at::GradMode::is_enabled();
+    uses_of(weight).fetch_or(recording ? with_gradients : without_gradients,
+                             std::memory_order_relaxed);
+    if (sets_phase) {
+      set_evaluating(!recording && !model_.is_training());
     }
   }
 
   [[nodiscard]] source read(const at::Tensor& tensor) const {
-    return source(tensor, options_.always_reduce);
+    return source(tensor, always_reduce_);
+  }
+  [[nodiscard]] std::string_view prefix() const noexcept {
+    return prefix_;
   }
   [[nodiscard]] const probe& debug() const noexcept {
     return debug_;
@@ -146,23 +157,46 @@ public:
   }
 
   node_origins origins;
+  mutable std::atomic<bool> has_positive_masks{false};
   postponed_throw thrown;
 
 private:
+  static constexpr unsigned with_gradients = 1;
+  static constexpr unsigned without_gradients = 2;
+
+  std::atomic<unsigned>& uses_of(const parameter& weight) noexcept {
+    return uses_[static_cast<std::size_t>(&weight - model_.parameters.data())];
+  }
+
+  void set_evaluating(bool now) {
+    if (evaluating_.exchange(now, std::memory_order_relaxed) != now) {
+      debug_.phase(now ? phase::evaluation : phase::training);
+    }
+  }
+
+  void end_evaluation(bool learned) {
+    if (model_.is_training && (learned || model_.is_training())) {
+      set_evaluating(false);
+    }
+  }
+
   static std::int64_t version_of(const at::Tensor& tensor) {
     return tensor.is_inference() ? 0 : tensor._version();
   }
 
   verdict record(parameter& each) {
     each.version = version_of(each.tensor);
-    return debug_.parameter(each.name, read(each.tensor),
-                            {.trainable = each.tensor.requires_grad()});
+    // A target network or a teacher runs, but never so as to get a gradient.
+    const bool learns = each.tensor.requires_grad() && uses_of(each) != without_gradients;
+    return debug_.parameter(each.name, read(each.tensor), {.trainable = learns});
   }
 
   probe debug_;
   libtorch::model model_;
-  libtorch_options options_;
-  std::atomic<bool> training_;
+  std::string prefix_;
+  bool always_reduce_;
+  std::vector<std::atomic<unsigned>> uses_; // by parameter
+  std::atomic<bool> evaluating_;
   std::atomic<bool> had_backward_{false};
   std::atomic<std::uint64_t> step_{0};
   std::shared_mutex open_mutex_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -30,14 +31,16 @@ struct operand {
   operand_kind kind;
   axes shape;
   non_finite_counts bad;
-  bool at_limit = false; ///< it holds its dtype's lowest value, which stands for -Inf in some masks
+  bool at_limit = false; ///< it holds a value that stands for -Inf in some masks
 };
 
 inline operand make_operand(std::string name, operand_kind kind, const tensor_layout& layout,
                             const statistics& found) {
-  // bf16's lowest value is a little above f32's, and may have been cast up.
+  // bf16's lowest value is a little above f32's, and may have been cast up. Older code has -1e9.
   const double min = found.min().value_or(0);
-  const bool at_limit = min <= -0x1.fep127 || (layout.type == dtype::f16 && min == -65504);
+  const bool is_round = min <= -9.9e8 && std::abs(std::remainder(std::log10(-min), 1)) < 2e-3;
+  const bool at_limit =
+      is_round || min <= -0x1.fep127 || (layout.type == dtype::f16 && min == -65504);
   return {std::move(name), kind, layout.shape, found.non_finite, at_limit};
 }
 

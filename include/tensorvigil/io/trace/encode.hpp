@@ -19,6 +19,7 @@ inline void encode(json_builder& json, const trace_header& header) {
 
 inline void encode_context(json_builder& json, const run_state& run) {
   json.unless<std::uint64_t>("request", run.request, 0).given("scope", run.scope);
+  json.unless("watched", run.watched, true);
   json.given("learning_rate", run.learning_rate).given("loss_scale", run.loss_scale);
 }
 

@@ -282,6 +282,8 @@ private:
     const bool sound = members(json, {"kind"}, [&](std::string_view key) {
       if (key == "scope") {
         run.scope = json.text();
+      } else if (key == "watched") {
+        run.watched = json.boolean();
       } else if (key == "learning_rate" || key == "loss_scale") {
         (key == "loss_scale" ? run.loss_scale : run.learning_rate) = json.number();
       } else {
