@@ -27,7 +27,7 @@ std::string group_of(const moment& when) {
 }
 
 /// Text that Markdown shows as it is, anywhere but at the start of a line.
-std::string literal(std::string_view bytes) {
+std::string markdown_literal(std::string_view bytes) {
   std::string out;
   for (const char character : printable(bytes)) {
     if (std::string_view(R"(\`*_[]<>&|)").find(character) == std::string_view::npos) {
@@ -43,19 +43,19 @@ std::string markdown_of(const placed_finding& placed) {
   const finding& found = placed.found;
   std::string out = text({"**", name_of(found.severity), "**: "});
   if (found.scope) {
-    detail::append(out, {"request \"", literal(*found.scope), "\", "});
+    detail::append(out, {"request \"", markdown_literal(*found.scope), "\", "});
   }
   if (placed.has_step) {
     detail::append(out, {"step ", found.step, ": "});
   }
-  detail::append(out,
-                 {name_of(found.role), " \"", literal(found.site), "\" ", literal(found.message)});
+  detail::append(out, {name_of(found.role), " \"", markdown_literal(found.site), "\" ",
+                       markdown_literal(found.message)});
   if (!found.advice.empty()) {
-    detail::append(out, {"\n\nNext: ", literal(found.advice)});
+    detail::append(out, {"\n\nNext: ", markdown_literal(found.advice)});
   }
   for (const measurement& each : found.evidence) {
     detail::append(out, {&each == found.evidence.data() ? "\n\nEvidence: " : ", ",
-                         literal(each.name), " = ", exact(each.value)});
+                         markdown_literal(each.name), " = ", exact(each.value)});
   }
   return out;
 }

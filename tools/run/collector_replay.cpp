@@ -9,9 +9,9 @@
 namespace tensorvigil::tool {
 namespace {
 
-class replay final : public collector_replay {
+class collecting final : public collector_replay {
 public:
-  explicit replay(const debug_config& config)
+  explicit collecting(const debug_config& config)
       : debug_(config, limits{.max_sites = max_sites}, collect::gradient_flow{.max_frames = 1},
                log_sink([](severity /*level*/, std::string_view /*message*/) {})) {}
 
@@ -47,7 +47,7 @@ std::unique_ptr<collector_replay> collector_replay::make(std::optional<debug_con
   if (!with_info) {
     settings.enable_tensor_inspection = false;
   }
-  return std::make_unique<replay>(settings);
+  return std::make_unique<collecting>(settings);
 }
 
 } // namespace tensorvigil::tool

@@ -8,10 +8,10 @@
 namespace tensorvigil::tool {
 namespace {
 
-class replay final : public detector_replay {
+class detecting final : public detector_replay {
 public:
   // The pipeline's own notices are about a live run. The census and the settings have ours.
-  explicit replay(const debug_config& config)
+  explicit detecting(const debug_config& config)
       : debug_(config, limits{.max_sites = max_sites, .max_findings = max_findings},
                log_sink([](severity /*level*/, std::string_view /*message*/) {})) {}
 
@@ -33,7 +33,7 @@ private:
 } // namespace
 
 std::unique_ptr<detector_replay> detector_replay::make(const std::optional<debug_config>& config) {
-  return std::make_unique<replay>(config.value_or(debug_config{}));
+  return std::make_unique<detecting>(config.value_or(debug_config{}));
 }
 
 } // namespace tensorvigil::tool

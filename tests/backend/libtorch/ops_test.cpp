@@ -326,6 +326,7 @@ TEST_CASE("a poisoned request stops alone, by itself or as a row of a batch") {
   for (const bool shared : {false, true}) {
     std::vector<watchers::watcher> requests;
     std::vector<tv::probe> handles;
+    handles.reserve(8);
     for (int id = 0; id < 8; ++id) {
       handles.push_back(requests.emplace_back(run.request(id)).debug);
     }

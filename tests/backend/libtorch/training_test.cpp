@@ -25,6 +25,8 @@ using torch::Tensor;
 
 namespace {
 
+const names none;
+
 struct examples {
   Tensor images;
   Tensor labels;
@@ -65,8 +67,8 @@ double accuracy(auto& model, const examples& data) {
 struct mlp : nn::Module {
   explicit mlp(int depth) {
     for (int i = 0; i < depth; ++i) {
-      layers.push_back(register_module("fc" + std::to_string(i + 1),
-                                       nn::Linear(i == 0 ? 784 : 48, i + 1 == depth ? 10 : 48)));
+      layers.emplace_back(register_module("fc" + std::to_string(i + 1),
+                                          nn::Linear(i == 0 ? 784 : 48, i + 1 == depth ? 10 : 48)));
     }
   }
 
@@ -229,7 +231,7 @@ TEST_CASE("a healthy CNN raises nothing, and trains to the same bits") {
   const std::vector<Tensor> bare = train_cnn({}, score);
   const std::vector<Tensor> watched = train_cnn(seen.debug, score);
   CHECK(score > 0.78);
-  CHECK(seen.alarms() == names{});
+  CHECK(seen.alarms() == none);
   CHECK(seen.has_site("norm.relu_", tv::role::activation));
   CHECK(std::ranges::equal(bare, watched,
                            [](const Tensor& a, const Tensor& b) { return a.equal(b); }));
@@ -256,7 +258,7 @@ TEST_CASE("a healthy transformer with masks and varying lengths raises nothing")
     seen.debug.end_step();
   }
   CHECK(latest < 0.2);
-  CHECK(seen.alarms() == names{});
+  CHECK(seen.alarms() == none);
 }
 
 TEST_CASE(
@@ -292,13 +294,13 @@ TEST_CASE(
     CHECK(job.skipped >= 3);
     CHECK(score > 0.68);
   }
-  CHECK(seen.alarms() == names{});
+  CHECK(seen.alarms() == none);
 }
 
 TEST_CASE("the MLP of the faults is healthy without them") {
   run healthy;
   healthy.validates = true;
-  CHECK(healthy.train().alarms() == names{});
+  CHECK(healthy.train().alarms() == none);
   CHECK(healthy.score > 0.72);
 }
 
@@ -312,7 +314,7 @@ TEST_CASE("a ReLU in the loss, and a teacher that gets no gradient, raise nothin
     nn::Linear(teacher)->forward(z);
     return loss;
   };
-  CHECK(healthy.train().alarms() == names{});
+  CHECK(healthy.train().alarms() == none);
 }
 
 TEST_CASE("T1: a NaN pixel") {

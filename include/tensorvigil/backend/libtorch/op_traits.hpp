@@ -48,8 +48,8 @@ inline op_nature nature_of(std::string_view base, bool gives_a_view) noexcept {
       "clone|cat|concat*|*stack|repeat*|tile|flip*|roll|triu|tril|diag*|*pad*|pin_memory",
       "index|index_select|index_put*|index_fill|gather|take*|put|scatter|*_scatter|where",
       "masked_fill|masked_select|foreach_zero|unsafe_*"};
-  for (const std::string_view names : moving) {
-    if (gives_a_view || matches(names, base)) {
+  for (const std::string_view pattern : moving) {
+    if (gives_a_view || matches(pattern, base)) {
       return op_nature::moves;
     }
   }

@@ -7,6 +7,7 @@
 #include <deque>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include <tensorvigil/io/descriptor.hpp>
 #include <tensorvigil/io/failure.hpp>
@@ -84,8 +85,12 @@ private:
   };
 
   bool open_next() {
-    if (const std::size_t folder = base_.rfind('/'); folder != std::string::npos && folder != 0) {
-      static_cast<void>(make_directories(base_.substr(0, folder))); // opening says what is wrong
+    const std::size_t folder = base_.rfind('/');
+    if (const std::error_code error = folder != std::string::npos && folder != 0
+                                          ? make_directories(base_.substr(0, folder))
+                                          : std::error_code()) {
+      failed_ = {.file = base_, .reason = "cannot be written: " + error.message() + "."};
+      return false;
     }
     for (;; ++number_) {
       const std::string path = segment_path(base_, number_);
