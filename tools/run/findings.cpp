@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <list>
 #include <tuple>
 
 #include <tensorvigil/core/triage.hpp>
@@ -16,6 +17,14 @@ bool same_cause(const finding& a, const finding& b) {
 
 void drop_one(auto& findings, const auto& level_of) {
   findings.erase(detail::most_dispensable(findings, level_of));
+}
+
+/// Those of one tick keep their order.
+template <class Entry>
+void sort_by_tick(std::vector<Entry>& entries) {
+  std::list<Entry> ordered(entries.begin(), entries.end());
+  ordered.sort([](const Entry& a, const Entry& b) { return a.tick < b.tick; });
+  entries.assign(ordered.begin(), ordered.end());
 }
 
 } // namespace
@@ -140,14 +149,14 @@ std::vector<finding_merger::entry> finding_merger::of_this_run() const {
           std::tie(found.echoes, found.last_step, found.echo_sites);
     }
   }
-  std::ranges::stable_sort(all, {}, &entry::tick);
+  sort_by_tick(all);
   return all;
 }
 
 void finding_merger::report(assessment& verdict) const {
   std::vector<entry> all = earlier_runs_;
   std::ranges::move(of_this_run(), std::back_inserter(all));
-  std::ranges::stable_sort(all, {}, &entry::tick); // runs may overlap, as ranks do
+  sort_by_tick(all); // runs may overlap, as ranks do
   std::ranges::transform(all, std::back_inserter(verdict.findings), &entry::placed);
   const run_snapshot replayed = detectors_ ? detectors_->snapshot() : run_snapshot{};
   const std::uint64_t raised =

@@ -77,8 +77,9 @@ std::string other_findings(const assessment& verdict) {
   std::string out = heading(verdict.first_cause() != nullptr ? "Other findings" : "Minor findings");
   const std::size_t hidden = others.size() - std::min(others.size(), max_other_findings);
   if (hidden != 0) {
-    std::ranges::stable_sort(others, std::greater{},
-                             [](auto* each) { return each->found.severity; });
+    std::ranges::sort(others, {}, [](const placed_finding* each) {
+      return std::pair(-static_cast<int>(each->found.severity), each);
+    });
     others.resize(max_other_findings);
     std::ranges::sort(others);
   }
@@ -142,8 +143,7 @@ std::string audit_text(const assessment& verdict) {
   row("Saturating", audit.saturating_activations, key);
 
   std::vector<runtime::edge_timing> edges = counts.edge_timings;
-  std::ranges::stable_sort(edges, std::greater{},
-                           [](const auto& each) { return each.timing.avg_ns; });
+  std::ranges::sort(edges, std::greater{}, [](const auto& each) { return each.timing.avg_ns; });
   row("Edges, slowest first", edges, [](const runtime::edge_timing& each) {
     return text({quoted{each.from}, " to ", quoted{each.to}, " ", duration(each.timing.avg_ns)});
   });

@@ -58,7 +58,10 @@ void send_by_index(const std::array<Index, Rank>& shape, const At& at, block_sin
   std::array<Index, Rank> index = {};
   const auto next = [&] {
     const T value = at(std::as_const(index));
-    for (std::size_t axis = Rank; axis-- > 0 && ++index[axis] == shape[axis];) {
+    for (std::size_t axis = Rank; axis-- > 0;) {
+      if (++index[axis] != shape[axis]) {
+        break;
+      }
       index[axis] = 0;
     }
     return value;

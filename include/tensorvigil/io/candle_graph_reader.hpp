@@ -43,7 +43,7 @@ read_candle_graph(line_reader& lines, runtime::record_sink& sink, std::vector<fa
   if (!detail::peek_text(*first, "kind")) {
     return detail::candle::read_document(lines, records);
   }
-  const std::optional<failure> failed = detail::read_json_lines(
+  std::optional<failure> failed = detail::read_json_lines(
       lines, false, [&](std::string_view line) { return records.read_line(line); },
       [&](const failure& warning) { warnings.push_back(warning); });
   if (!failed && !records.has_run()) {

@@ -132,14 +132,13 @@ public:
     return {};
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as `max_depth`
   void skip() {
     std::string storage;
     const char next = peek();
     if (next == '{') {
-      object([this](std::string_view /*key*/) { skip(); }); // NOLINT(misc-no-recursion)
+      object([this](std::string_view /*key*/) { skip(); });
     } else if (next == '[') {
-      array([this] { skip(); }); // NOLINT(misc-no-recursion)
+      array([this] { skip(); });
     } else if (next == '"') {
       text(storage);
     } else if (!take("true") && !take("false")) {
@@ -206,7 +205,6 @@ private:
     refuse({"expected ", what, ", found ", glimpse()}, stop == std::string_view::npos);
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion)
   void sequence(char open, char close, const char* what, const auto& item) {
     if (!take(open)) {
       expected(what);

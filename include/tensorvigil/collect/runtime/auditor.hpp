@@ -147,7 +147,9 @@ public:
     for (const auto& [id, forms] : tensors_.entries) {
       forms.report(id, out.tensor_conflicts);
     }
-    std::ranges::stable_sort(out.tensor_conflicts, {}, &tensor_conflict::static_id);
+    std::ranges::sort(out.tensor_conflicts, {}, [](const tensor_conflict& each) {
+      return std::tie(each.static_id, each.kind);
+    });
     audit_gradients(out);
     for (const auto& [source, seen] : saturating_.entries) {
       out.saturating_activations.push_back({"value", source});

@@ -143,7 +143,7 @@ private:
       unsigned bit = 1;
       bool known = false;
       each_field(record, [&](const field& what, auto& member) {
-        if (what.key == key && !(what.presence == presence::optional && json.null())) {
+        if (what.key == key && (what.presence != presence::optional || !json.null())) {
           read(json, member);
           seen |= bit;
         }

@@ -84,7 +84,7 @@ inline std::vector<std::string> family_of(const std::string& path) {
 } // namespace detail::tracing
 
 /// The files of some traces, each once: run by run as they began, and then by segment. Any without
-/// a header come last, as they were given.
+/// a header come last.
 inline std::vector<trace_segment> trace_segments(const std::vector<std::string>& paths) {
   std::vector<trace_segment> segments;
   for (const std::string& given : paths) {
@@ -104,7 +104,9 @@ inline std::vector<trace_segment> trace_segments(const std::vector<std::string>&
     const trace_header& header = segment.header ? *segment.header : none;
     return std::tuple(!segment.header, header.began, std::string_view(header.run), header.segment);
   };
-  std::ranges::stable_sort(segments, {}, order);
+  std::ranges::sort(segments, {}, [&](const trace_segment& each) {
+    return std::pair(order(each), std::string_view(each.path));
+  });
   const auto repeats = std::ranges::unique(segments, [&](const auto& a, const auto& b) {
     return a.header ? order(a) == order(b) : a.path == b.path;
   });
