@@ -121,6 +121,7 @@ void finding_merger::take_replayed(std::vector<entry>& out) const {
 
 std::vector<finding_merger::entry> finding_merger::of_this_run() const {
   std::vector<entry> all;
+  all.reserve(recorded_.size());
   for (const auto& [id, each] : recorded_) {
     all.push_back(each);
   }

@@ -67,6 +67,7 @@ std::string verdict_text(const assessment& verdict) {
 
 std::string other_findings(const assessment& verdict) {
   std::vector<const placed_finding*> others;
+  others.reserve(verdict.findings.size());
   for (const placed_finding& each : verdict.findings) {
     others.push_back(&each);
   }
