@@ -104,6 +104,12 @@ private:
   const table* table_ = nullptr;
 };
 
+/// A pipeline or a scope. A handle is ruled out first: asking it for a static `enabled()` makes
+/// Clang misread a lambda that captures one.
+template <class Front, class Handle>
+concept front_of_a_stream =
+    !std::same_as<Front, Handle> && requires { typename std::bool_constant<Front::enabled()>; };
+
 } // namespace detail
 
 /// A handle to a pipeline or a scope, with the same calls, for views. It is two pointers and needs
@@ -115,7 +121,7 @@ public:
   TENSORVIGIL_INLINE probe() noexcept = default;
 
   template <class Front>
-    requires requires { typename std::bool_constant<Front::enabled()>; }
+    requires detail::front_of_a_stream<Front, probe>
   TENSORVIGIL_INLINE probe([[maybe_unused]] const Front& front) noexcept {
     if constexpr (Front::enabled()) {
       stream_ = detail::erased_stream(&detail::access::stream(front));
@@ -123,7 +129,7 @@ public:
   }
 
   template <class Front>
-    requires requires { typename std::bool_constant<Front::enabled()>; }
+    requires detail::front_of_a_stream<Front, probe>
   probe(const Front&& temporary) = delete;
 
   [[nodiscard]] TENSORVIGIL_INLINE bool enabled() const noexcept {

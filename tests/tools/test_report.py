@@ -459,7 +459,8 @@ def test_names_stay_text(show, tmp_path):
 
     page = show(trace, width=360)
     shown = names(page)
-    assert shown[:8] == [*NAMES, r"bell\x07\u202e", r"raw\xff"]
+    plain = [name.replace("\u2028", r"\xe2\x80\xa8") for name in NAMES]
+    assert shown[:8] == [*plain, r"bell\x07\xe2\x80\xae", r"raw\xff"]
     assert shown[8] != shown[9]
     assert len(shown[8]) < 3000
     expect(page.locator("#source")).to_have_text(r"<b>\xff.jsonl")
