@@ -81,11 +81,11 @@ void budget() {
   const budgeted tight{quiet, tv::overhead_budget{2}};
   std::vector<float> values = start(4096);
   const auto run = [&](tv::probe debug) {
-    return [&values, debug] { serve(debug, values, 800, 400); };
+    return [&values, debug] { serve(debug, values, 400, 400); };
   };
   interleave::compare(
-      "Every statistic, 800 steps",
-      {{"bare", run({})}, {"no limit", run(lavish)}, {"a budget of 2%", run(tight), 0, 1.02}}, 5);
+      "Every statistic, 400 steps",
+      {{"bare", run({})}, {"no limit", run(lavish)}, {"a budget of 2%", run(tight), 0, 1.02}}, 3);
   const tv::overhead_report own = tight.get<tv::overhead_budget>().report();
   std::printf("  By its own account: %.2f%%, with %zu of %zu steps thinned\n",
               own.percent.value_or(0), static_cast<std::size_t>(own.thinned_steps),

@@ -43,9 +43,10 @@ class stream<Plan, list<Policies...>> {
   static constexpr need intermediate_needs =
       (need::nothing | ... | intermediate_needs_of<Policies>());
 
-  static constexpr bool computes =
-      !includes(need::non_finite, intermediate_needs | needs<role::activation> |
-                                      needs<role::gradient> | needs<role::parameter>);
+  static constexpr need layer_needs =
+      needs<role::activation> | needs<role::gradient> | needs<role::parameter>;
+
+  static constexpr bool computes = !includes(need::non_finite, intermediate_needs | layer_needs);
 
   template <class Handler>
   static constexpr bool heard = (!lacks<state_of<Policies>, Handler> || ...);
@@ -128,7 +129,7 @@ public:
   }
 
   [[nodiscard]] tensorvigil::interest interest() const noexcept {
-    return {run_.watched, run_.watched && Plan::timed};
+    return {run_.watched, run_.watched && Plan::timed, layer_needs, intermediate_needs};
   }
 
   template <class Policy>
