@@ -21,8 +21,11 @@ tensorvigil_add_suite(tensorvigil_tests_fast_math fast_math ${numeric_sources})
 target_compile_options(tensorvigil_tests_fast_math PRIVATE -ffast-math)
 target_link_options(tensorvigil_tests_fast_math PRIVATE -ffast-math)
 
+# The other tests use the kernels too, so the kernels' own tests, the slowest to compile, are left out.
+set(without_kernel_tests ${numeric_sources})
+list(FILTER without_kernel_tests EXCLUDE REGEX "/(simd|stat)/[^/]*_test\\.cpp$")
 tensorvigil_add_suite(tensorvigil_tests_no_exceptions no_exceptions
-  ${numeric_sources} io/config_json_test.cpp)
+  ${without_kernel_tests} io/config_json_test.cpp)
 target_link_libraries(tensorvigil_tests_no_exceptions PRIVATE tensorvigil::json)
 target_compile_options(tensorvigil_tests_no_exceptions PRIVATE -fno-exceptions -fno-rtti)
 

@@ -32,9 +32,11 @@ public:
 
   [[nodiscard]] view_error measure(need /*wanted*/, statistics& out) const {
     std::atomic<bool> finite = true;
-    const auto check = [&](char** data, const std::int64_t* strides, std::int64_t count) {
-      const auto step = strides[0] / static_cast<std::int64_t>(size_of(whole_.type()));
-      const view part(data[0], whole_.type(), {count}, {step});
+    const auto check = [&](char** data, const std::int64_t* strides, std::int64_t inner,
+                           std::int64_t outer) {
+      const auto bytes = static_cast<std::int64_t>(size_of(whole_.type()));
+      const view part(data[0], whole_.type(), {outer, inner},
+                      {strides[1] / bytes, strides[0] / bytes});
       if (scan<need::non_finite>(part).non_finite.total() != 0) {
         finite = false;
       }
