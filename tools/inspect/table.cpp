@@ -35,7 +35,7 @@ std::size_t width_of(const std::string& cell) {
   return width < 0 ? cell.size() : static_cast<std::size_t>(width);
 }
 
-std::string figure(std::optional<double> value) {
+std::string figure_text(std::optional<double> value) {
   return value ? text({*value}) : "-";
 }
 
@@ -45,15 +45,10 @@ std::string counted(std::uint64_t count, const char* noun) {
 
 cells cells_of(const inspected_tensor& tensor) {
   const stored_tensor& stored = *tensor.stored;
-  return {printable(stored.name),
-          std::string(stored.type_name()),
-          detail::bracketed(stored.shape),
-          figure(tensor.min),
-          figure(tensor.max),
-          figure(tensor.mean),
-          figure(tensor.stddev),
-          figure(tensor.l2_norm),
-          text({tensor.zero_count})};
+  return {
+      printable(stored.name),     std::string(stored.type_name()), detail::bracketed(stored.shape),
+      figure_text(tensor.min),    figure_text(tensor.max),         figure_text(tensor.mean),
+      figure_text(tensor.stddev), figure_text(tensor.l2_norm),     text({tensor.zero_count})};
 }
 
 std::string aligned(const cells& row, const widths& columns) {
