@@ -5,8 +5,6 @@
 #include <span>
 #include <string_view>
 
-#include <tensorvigil/core/need.hpp>
-
 // The calls that carry no tensor, as plain data.
 namespace tensorvigil {
 
@@ -55,8 +53,6 @@ struct edge_info {
 struct interest {
   bool tensors = false; ///< false if it is off, or a request that `watch_one_in` passes over
   bool ops = false;     ///< some feature looks at ops and edges
-  need of_layers = need::nothing; ///< the most that is measured of any role
-  need of_intermediates = need::nothing;
 };
 
 class step_hook;

@@ -43,10 +43,9 @@ class stream<Plan, list<Policies...>> {
   static constexpr need intermediate_needs =
       (need::nothing | ... | intermediate_needs_of<Policies>());
 
-  static constexpr need layer_needs =
-      needs<role::activation> | needs<role::gradient> | needs<role::parameter>;
-
-  static constexpr bool computes = !includes(need::non_finite, intermediate_needs | layer_needs);
+  static constexpr bool computes =
+      !includes(need::non_finite, intermediate_needs | needs<role::activation> |
+                                      needs<role::gradient> | needs<role::parameter>);
 
   template <class Handler>
   static constexpr bool heard = (!lacks<state_of<Policies>, Handler> || ...);
@@ -129,7 +128,7 @@ public:
   }
 
   [[nodiscard]] tensorvigil::interest interest() const noexcept {
-    return {run_.watched, run_.watched && Plan::timed, layer_needs, intermediate_needs};
+    return {run_.watched, run_.watched && Plan::timed};
   }
 
   template <class Policy>

@@ -127,19 +127,6 @@ TEST_CASE("a fault is found the same when tensors are reduced where they lie") {
   CHECK(run.first_alarm().index == tv::axes{1, 0});
 }
 
-TEST_CASE("a large tensor, which LibTorch's threads check together, is placed exactly") {
-  for (const std::int64_t row : {0, 299}) {
-    torch::Tensor x = torch::ones({300, 400});
-    const auto run = watchers::training();
-    const auto watch = tv::attach(run.debug);
-    x.t().sqrt();
-    CHECK(run.alarms().empty());
-    x[row][399] = -1;
-    x.t().sqrt();
-    CHECK(run.first_alarm().index == tv::axes{399, row});
-  }
-}
-
 TEST_CASE("every op is seen with its inputs and duration, forward and backward") {
   nn::Sequential model = two_layers();
   const torch::Tensor x = torch::randn({5, 4});

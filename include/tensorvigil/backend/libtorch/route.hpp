@@ -13,6 +13,12 @@
 
 namespace tensorvigil::detail::libtorch {
 
+inline verdict send(const probe& debug, role which, std::string_view name, const source& values,
+                    const hints& hint) {
+  return which == role::gradient ? debug.gradient(name, values, hint)
+                                 : debug.activation(name, values, hint);
+}
+
 /// While it lives, the ops of the thread that made it go to some requests and not to the pipeline.
 /// With several, each has its own index along an axis of the batch.
 class [[nodiscard]] route {

@@ -14,7 +14,7 @@
 
 #include <tensorvigil/backend/libtorch/model.hpp>
 #include <tensorvigil/backend/libtorch/namer.hpp>
-#include <tensorvigil/backend/libtorch/send.hpp>
+#include <tensorvigil/backend/libtorch/tensor.hpp>
 #include <tensorvigil/core/step_hook.hpp>
 #include <tensorvigil/probe.hpp>
 #include <tensorvigil/stat/scan.hpp>
@@ -125,7 +125,7 @@ public:
     if (leaf.grad().is_sparse()) {
       debug_.gradient(known->name, read(leaf.grad().coalesce().values()), {.varying_axes = {0}});
     } else {
-      send(debug_, role::gradient, known->name, read(leaf.grad()), {});
+      debug_.gradient(known->name, read(leaf.grad()));
     }
   }
 
@@ -188,7 +188,7 @@ private:
     each.version = version_of(each.tensor);
     // A target network or a teacher runs, but never so as to get a gradient.
     const bool learns = each.tensor.requires_grad() && uses_of(each) != without_gradients;
-    return send(debug_, role::parameter, each.name, read(each.tensor), {.trainable = learns});
+    return debug_.parameter(each.name, read(each.tensor), {.trainable = learns});
   }
 
   probe debug_;

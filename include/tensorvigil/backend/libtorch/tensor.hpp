@@ -72,10 +72,6 @@ public:
     return view(tensor_.const_data_ptr(), form.type, form.shape, tensor_.strides());
   }
 
-  [[nodiscard]] const at::Tensor& tensor() const noexcept {
-    return tensor_;
-  }
-
   [[nodiscard]] std::string_view device() const noexcept {
     return device_;
   }
