@@ -4,7 +4,7 @@ set(array_libraries Eigen3::Eigen dlpack::dlpack ${mdspan_target})
 file(GLOB numeric_sources CONFIGURE_DEPENDS core/*.cpp simd/*.cpp stat/*.cpp detect/*.cpp)
 file(GLOB other_sources CONFIGURE_DEPENDS
   config/*.cpp io/*.cpp collect/*.cpp act/*.cpp pipeline/*.cpp report/*.cpp backend/*.cpp
-  probe_test.cpp)
+  analyze/*.cpp probe_test.cpp)
 
 tensorvigil_add_suite(tensorvigil_tests unit ${numeric_sources})
 
