@@ -15,12 +15,13 @@ namespace faults {
 namespace {
 
 constexpr std::size_t widths[] = {24, 48};
+constexpr std::string_view groups = "TIH"; // training, inference and healthy, as they are listed
 
 constexpr const char* usage =
     "Usage: fault_suite [--seeds N] [--first-seed S] [--only PATTERN] [--replay PERCENT] "
     "[--verbose]\n"
     "--replay scores the replay of a trace that has PERCENT of the steps.\n"
-    "PATTERN is a row (T5), a group (T or H), or a part of a scenario's description.\n";
+    "PATTERN is a row (T5), a group (T, I or H), or a part of a scenario's description.\n";
 
 struct options {
   unsigned seeds = 1;
@@ -58,7 +59,7 @@ std::optional<options> parse(const std::vector<std::string_view>& arguments) {
 }
 
 bool matches(const scenario& candidate, std::string_view pattern) {
-  if (pattern == "T" || pattern == "H") {
+  if (pattern.size() == 1 && groups.find(pattern) != std::string_view::npos) {
     return candidate.row.starts_with(pattern);
   }
   return candidate.row == pattern || candidate.description.find(pattern) != std::string::npos;
@@ -74,7 +75,8 @@ std::vector<scenario> select(std::string_view pattern) {
     }
   }
   std::ranges::sort(chosen, {}, [](const scenario& each) {
-    return std::tuple(each.row.front() == 'H', std::stoi(each.row.substr(1)), each.description);
+    return std::tuple(groups.find(each.row.front()), std::stoi(each.row.substr(1)),
+                      each.description);
   });
   return chosen;
 }
