@@ -115,6 +115,9 @@ auto summarize(const tv::view& tensor) {
 auto everything(const tv::view& tensor) {
   return tv::scan(tv::view(tensor.data(), tensor.type(), {tensor.size() / 1024, 1024}));
 }
+auto fingerprint(const tv::view& tensor) {
+  return tv::fingerprint_of(tensor);
+}
 auto eigen(const tv::view& tensor) {
   return peers::with_eigen(floats(tensor), tensor.size());
 }
@@ -141,6 +144,7 @@ void add_against_read(const sample& data, double summarize_target, std::vector<r
   ratios.push_back({data.add("guard", in_memory, guard), large, 0.9});
   ratios.push_back({data.add("guard", in_cache, guard), small, 0.8});
   ratios.push_back({data.add("summarize", in_memory, summarize), large, summarize_target});
+  ratios.push_back({data.add("fingerprint", in_memory, fingerprint), large, 0.25});
 }
 
 void add_roles(const sample& data, const std::string& summary, std::vector<ratio>& ratios) {

@@ -12,6 +12,7 @@
 #include <tensorvigil/act/visualize_tensor.hpp>
 #include <tensorvigil/backend/raw.hpp>
 #include <tensorvigil/collect/debug_info.hpp>
+#include <tensorvigil/collect/fingerprints.hpp>
 #include <tensorvigil/collect/gradient_flow.hpp>
 #include <tensorvigil/config/debug_config.hpp>
 #include <tensorvigil/pipeline/overhead_budget.hpp>

@@ -20,8 +20,9 @@ enum class need : std::uint16_t {
   channel_moments = 1U << 9U | channels, ///< and each channel's sum and sum of squares
   sketch = 1U << 10U | non_finite,       ///< a stand-in, to compare with another step's
   sample = 1U << 11U | non_finite,       ///< a few of the values
+  fingerprint = 1U << 12U | non_finite,  ///< a stand-in, to compare with another run's
   cheap = subnormals | l1_norm | higher_moments, ///< all that is measured in every step
-  everything = (1U << 12U) - 1
+  everything = (1U << 12U) - 1 ///< all that describes one run: not the fingerprint
 };
 
 constexpr need operator|(need a, need b) noexcept {

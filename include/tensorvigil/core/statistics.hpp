@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <tensorvigil/core/channel.hpp>
+#include <tensorvigil/core/fingerprint.hpp>
 #include <tensorvigil/core/float_format.hpp>
 #include <tensorvigil/core/histogram.hpp>
 #include <tensorvigil/core/moments.hpp>
@@ -52,6 +53,7 @@ struct statistics {
   std::vector<channel_sums> channel_moments = {};
   std::optional<tensorvigil::sketch> sketch = {};
   std::optional<value_sample> sample = {};
+  std::optional<tensorvigil::fingerprint> fingerprint = {};
 
   [[nodiscard]] bool has(need part) const noexcept {
     return includes(measured, part);
@@ -114,7 +116,8 @@ struct statistics {
   }
 
   /// Appends the values that `next` describes: another block, thread or rank. What only one side
-  /// measured is dropped, and so are channel counters of different lengths.
+  /// measured is dropped, and so are channel counters of different lengths, and the fingerprint,
+  /// whose weights follow the positions in a whole tensor.
   void merge(const statistics& next) {
     if (count == 0 && (measured == need::nothing || next.count != 0)) {
       *this = next;
@@ -123,7 +126,8 @@ struct statistics {
     if (next.count == 0) {
       return;
     }
-    measured = measured & next.measured;
+    measured = measured & next.measured & need::everything;
+    fingerprint.reset();
     non_finite.merge(next.non_finite, count);
     count += next.count;
     zeros += next.zeros;
@@ -185,13 +189,15 @@ struct statistics {
     channel_moments.clear();
     sketch.reset();
     sample.reset();
+    fingerprint.reset();
   }
 
   /// Marks the channel counters as not measured.
   void drop_channels() noexcept {
     channels.clear();
     channel_moments.clear();
-    measured = measured & (need::cheap | need::histogram | need::sketch | need::sample);
+    measured = measured &
+               (need::cheap | need::histogram | need::sketch | need::sample | need::fingerprint);
   }
 
 private:

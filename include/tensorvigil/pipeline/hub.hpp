@@ -71,7 +71,8 @@ struct hub<Plan, list<Policies...>> {
   [[nodiscard]] TENSORVIGIL_INLINE need wanted(bool sampled) const noexcept {
     constexpr need impersonal =
         need::cheap | need::histogram | need::channel_moments | need::sketch;
-    const need costly = actions.bounds.statistics_only ? impersonal : need::everything;
+    const need costly =
+        actions.bounds.statistics_only ? impersonal : need::everything | need::fingerprint;
     return (need::nothing | ... |
             (is_on<Policies>() ? needs_at<Policies, Role, Intermediate> : need::nothing)) &
            (sampled ? costly : need::cheap);

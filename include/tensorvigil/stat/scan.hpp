@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include <tensorvigil/core/attributes.hpp>
@@ -96,6 +97,8 @@ TENSORVIGIL_INLINE view_error scan_into(statistics& out, const view& tensor,
     out.count = tensor.size();
   } else if (tensor.contiguous()) [[likely]] {
     scanner<Needs>(out, tensor, request, allowed).add({tensor.data(), tensor.size()});
+  } else if (includes(Needs, need::fingerprint) && includes(allowed, need::fingerprint)) {
+    scan_in_row_order<Needs>(out, tensor, request, allowed);
   } else {
     scan_strided<Needs>(out, tensor, request, allowed);
   }
@@ -132,6 +135,13 @@ statistics scan(const Tensor& tensor, const channel_request& channels = {}) {
   statistics result;
   detail::scan_into<Needs>(result, tensor, channels, Needs);
   return result;
+}
+
+/// Empty if the tensor is not valid.
+template <class Tensor>
+  requires std::same_as<Tensor, view> || block_source<Tensor>
+std::optional<fingerprint> fingerprint_of(const Tensor& tensor) {
+  return scan<need::fingerprint>(tensor).fingerprint;
 }
 
 } // namespace TENSORVIGIL_FLAGS

@@ -13,6 +13,7 @@
 #include <tensorvigil/simd/widen.hpp>
 #include <tensorvigil/stat/block_scan.hpp>
 #include <tensorvigil/stat/channel_counter.hpp>
+#include <tensorvigil/stat/fingerprinter.hpp>
 #include <tensorvigil/stat/finite_check.hpp>
 #include <tensorvigil/stat/fp8.hpp>
 #include <tensorvigil/stat/sketcher.hpp>
@@ -28,6 +29,7 @@ class scanner {
   static constexpr std::size_t stretch_size = 8 * block_size;
 
   struct no_channels {};
+  struct no_fingerprint {};
 
 public:
   /// Of the costly statistics, only those that are also `allowed` are measured.
@@ -42,6 +44,9 @@ public:
     }
     if (measures<need::sample>()) {
       out_.sample.emplace();
+    }
+    if (measures<need::fingerprint>()) {
+      out_.fingerprint.emplace();
     }
   }
 
@@ -136,7 +141,9 @@ private:
       add_blocks(stretch);
       if (out_.measured != swept) {
         pick_values(stretch, position);
-        const bool counted = out_.non_finite.total() == non_finite && try_lanes(stretch, position);
+        const bool finite = out_.non_finite.total() == non_finite;
+        add_to_fingerprint(stretch, finite);
+        const bool counted = !counts_values() || (finite && try_lanes(stretch, position));
         if (!counted || measures<need::histogram>()) {
           count_one_by_one(stretch, position, counted);
         }
@@ -153,11 +160,24 @@ private:
     }
   }
 
+  TENSORVIGIL_INLINE void add_to_fingerprint([[maybe_unused]] run stretch,
+                                             [[maybe_unused]] bool finite) noexcept {
+    if constexpr (includes(Needs, need::fingerprint)) {
+      if (out_.fingerprint) {
+        fingerprint_.add(type_, stretch, finite);
+        if (out_.count == total_) {
+          out_.fingerprint = fingerprint_.result();
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] TENSORVIGIL_INLINE bool counts_values() const noexcept {
+    return measures<need::channels>() || measures<need::sketch>();
+  }
+
   /// Adds finite values to the channels and the sketch, if there are kernels for their dtype.
   bool try_lanes(run stretch, std::uint64_t position) noexcept {
-    if (!measures<need::channels>() && !measures<need::sketch>()) {
-      return true;
-    }
     if (type_ == dtype::f32) {
       add_floats(stretch, position);
     } else if (type_ == dtype::f16 || type_ == dtype::bf16) {
@@ -221,6 +241,8 @@ private:
   std::uint64_t total_;
   frame frame_;
   std::conditional_t<includes(Needs, need::channels), channel_counter, no_channels> channels_;
+  [[no_unique_address]] std::conditional_t<includes(Needs, need::fingerprint), fingerprinter<>,
+                                           no_fingerprint> fingerprint_;
 };
 
 } // namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS

@@ -10,6 +10,7 @@
 #include <tensorvigil/core/grown_to.hpp>
 #include <tensorvigil/core/statistics.hpp>
 #include <tensorvigil/io/json_cursor.hpp>
+#include <tensorvigil/io/trace/fingerprint_text.hpp>
 #include <tensorvigil/io/trace/format.hpp>
 
 namespace tensorvigil::detail::tracing {
@@ -99,6 +100,8 @@ private:
       read_sketch(json);
     } else if (key == "sample") {
       read_sample(json);
+    } else if (key == "fingerprint") {
+      read_fingerprint(json);
     } else {
       return false;
     }
@@ -249,6 +252,26 @@ private:
         json.skip();
       }
     });
+  }
+
+  void read_fingerprint(json_cursor& json) {
+    mark(need::fingerprint);
+    fingerprint& out = stats_.fingerprint.emplace();
+    bool has_sums = false;
+    json.object([&](std::string_view key) {
+      if (key == "sums") {
+        has_sums = read_sums(json.text(), out);
+      } else if (key == "exponent") {
+        out.exponent = static_cast<int>(std::clamp<std::int64_t>(json.integer(), -4096, 4096));
+      } else if (key == "non_finite") {
+        out.non_finite = static_cast<std::uint32_t>(json.whole());
+      } else {
+        json.skip();
+      }
+    });
+    if (!has_sums) {
+      json.refuse({"a fingerprint's sums must be ", sum_bytes, " bytes in base64."});
+    }
   }
 
   void mark(need part) noexcept {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,7 @@
 #include <tensorvigil/core/privacy.hpp>
 #include <tensorvigil/core/statistics.hpp>
 #include <tensorvigil/io/json_builder.hpp>
+#include <tensorvigil/io/trace/fingerprint_text.hpp>
 #include <tensorvigil/io/trace/format.hpp>
 
 namespace tensorvigil::detail::tracing {
@@ -91,6 +93,10 @@ inline void encode_costly(json_builder& json, const statistics& stats) {
     json.key("sample").open('{');
     json.list("values", std::span(stats.sample->values).first(stats.sample->count));
     json.field("complete", stats.sample->complete).close('}');
+  }
+  if (const std::optional<fingerprint>& print = stats.fingerprint) {
+    json.key("fingerprint").open('{').field("sums", sums_as_text(*print));
+    json.field("exponent", print->exponent).unless("non_finite", print->non_finite, 0U).close('}');
   }
 }
 
