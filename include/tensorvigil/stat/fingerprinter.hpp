@@ -97,15 +97,22 @@ class fingerprinter {
 public:
   /// `finite` promises that every value is.
   TENSORVIGIL_NOINLINE void add(dtype type, run values, bool finite) noexcept {
-    if (finite && type == dtype::f32) {
-      add_finite<float>(values);
-    } else if (finite && type == dtype::f64) {
-      add_finite<double>(values);
-    } else if (finite && (type == dtype::f16 || type == dtype::bf16)) {
-      add_halves(type, values);
-    } else {
-      add_decoded(type, values);
-    }
+    const std::size_t width = size_of(type);
+    for_each_piece<piece_size>(values, width, [&](run piece, std::size_t /*offset*/) {
+      // These values are in the cache already, so memory is free to bring the next ones.
+      for (std::size_t line = 0; line < piece.count * width; line += 64) {
+        prefetch(piece.data, values.count * width + line);
+      }
+      if (finite && type == dtype::f32) {
+        add_finite<float>(piece);
+      } else if (finite && type == dtype::f64) {
+        add_finite<double>(piece);
+      } else if (finite && (type == dtype::f16 || type == dtype::bf16)) {
+        add_halves(type, piece);
+      } else {
+        add_decoded(type, piece);
+      }
+    });
   }
 
   [[nodiscard]] TENSORVIGIL_NOINLINE fingerprint result() const noexcept {
@@ -141,27 +148,23 @@ private:
     position_ += values.count;
   }
 
-  void add_halves(dtype type, run values) noexcept {
-    for_each_piece<piece_size>(values, 2, [&](run piece, std::size_t /*offset*/) {
-      float floats[piece_size];
-      add_finite<float>(type == dtype::f16 ? to_floats<f16_format>(piece, floats)
-                                           : to_floats<bf16_format>(piece, floats));
-    });
+  void add_halves(dtype type, run piece) noexcept {
+    alignas(64) float floats[piece_size];
+    add_finite<float>(type == dtype::f16 ? to_floats<f16_format>(piece, floats)
+                                         : to_floats<bf16_format>(piece, floats));
   }
 
-  void add_decoded(dtype type, run values) noexcept {
-    for_each_piece<piece_size>(values, size_of(type), [&](run piece, std::size_t /*offset*/) {
-      std::uint64_t doubles[piece_size];
-      decode(type, piece.data, piece.count, doubles);
-      for (std::size_t i = 0; i < piece.count; ++i) {
-        if (const float_class kind = f64_format::classify(doubles[i]); kind > float_class::normal) {
-          const std::uint64_t key = 8 * (position_ + i) + static_cast<std::uint64_t>(kind);
-          non_finite_ += static_cast<std::uint32_t>(scramble(key) >> 32U);
-          doubles[i] = 0;
-        }
+  void add_decoded(dtype type, run piece) noexcept {
+    std::uint64_t doubles[piece_size];
+    decode(type, piece.data, piece.count, doubles);
+    for (std::size_t i = 0; i < piece.count; ++i) {
+      if (const float_class kind = f64_format::classify(doubles[i]); kind > float_class::normal) {
+        const std::uint64_t key = 8 * (position_ + i) + static_cast<std::uint64_t>(kind);
+        non_finite_ += static_cast<std::uint32_t>(scramble(key) >> 32U);
+        doubles[i] = 0;
       }
-      add_finite<double>(run_of(doubles, piece.count));
-    });
+    }
+    add_finite<double>(run_of(doubles, piece.count));
   }
 
   std::array<double, 2 * fingerprint::size> sums_ = {};
