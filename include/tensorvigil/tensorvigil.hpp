@@ -10,6 +10,7 @@
 #include <tensorvigil/act/stop_execution.hpp>
 #include <tensorvigil/act/throw_exception.hpp>
 #include <tensorvigil/act/visualize_tensor.hpp>
+#include <tensorvigil/analyze/made_by.hpp>
 #include <tensorvigil/backend/raw.hpp>
 #include <tensorvigil/collect/debug_info.hpp>
 #include <tensorvigil/collect/fingerprints.hpp>

@@ -6,7 +6,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include <tensorvigil/backend/ops/blame.hpp>
+#include <tensorvigil/analyze/ops/blame.hpp>
 #include <tensorvigil/tensorvigil.hpp>
 
 #include "support/captured_log.hpp"
@@ -44,7 +44,7 @@ struct scripted final : tv::explainer {
   tv::explanation answer;
   mutable int asked = 0;
 
-  [[nodiscard]] tv::explanation explain(const tv::non_finite_counts& /*found*/) const override {
+  [[nodiscard]] tv::explanation explain(const tv::op_output& /*output*/) const override {
     ++asked;
     return answer;
   }
@@ -154,22 +154,19 @@ TEST_CASE("a budget samples again once the host has paid off the debt") {
 
 TEST_CASE("an infinity is a mask's only if an op that carries masks was given one") {
   namespace ops = tv::detail::ops;
-  const auto input = [](ops::operand_kind kind, const floats& values) {
+  const auto input = [](input_kind kind, const floats& values) {
     const tv::view tensor(values.data(), {values.size()});
     return std::vector{
         ops::make_operand("m", kind, tensor.layout(), tv::scan<ops::operand_needs>(tensor))};
   };
-  const auto mask = input(ops::operand_kind::value, {0, -infinity});
+  const auto mask = input(input_kind::value, {0, -infinity});
   CHECK(ops::blame("add", true, mask).expected == tv::expect::infinity);
   CHECK(ops::blame("matmul", false, mask).expected == tv::expect::nothing);
-  CHECK(ops::blame("add", true,
-                   input(ops::operand_kind::value, {std::numeric_limits<float>::lowest()}))
+  CHECK(ops::blame("add", true, input(input_kind::value, {std::numeric_limits<float>::lowest()}))
             .expected == tv::expect::infinity);
-  CHECK(ops::blame("log", true, input(ops::operand_kind::value, {0})).expected ==
-        tv::expect::nothing);
+  CHECK(ops::blame("log", true, input(input_kind::value, {0})).expected == tv::expect::nothing);
 
-  const tv::explanation weight =
-      ops::blame("add", true, input(ops::operand_kind::weight, {0, -infinity}));
+  const tv::explanation weight = ops::blame("add", true, input(input_kind::weight, {0, -infinity}));
   CHECK(weight.expected == tv::expect::nothing);
   CHECK(
       contains(weight.note, "the weight \"m\", which has 1 non-finite value, first at index [1]"));

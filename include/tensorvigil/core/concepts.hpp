@@ -89,6 +89,12 @@ concept gives_notice = requires(state_of<Policy>& state) {
   { state.take_notice() } -> std::same_as<notice>;
 };
 
+/// A collector that adds to each new finding, before any other or any action sees it.
+template <class Policy>
+concept annotates = requires(state_of<Policy>& state, finding& found, const run_state& run) {
+  state.annotate(found, run);
+};
+
 template <class Policy>
 concept sees_intermediates =
     requires { typename std::integral_constant<need, Policy::intermediate_needs>; };

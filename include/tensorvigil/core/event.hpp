@@ -41,8 +41,15 @@ struct tensor_event {
   const tensorvigil::hints& hints;
   const statistics& stats;
   bool contiguous = true;
-  std::string_view device = {}; ///< empty for the host
-  std::string_view note = {};   ///< the engine's explanation of its non-finite values
+  std::string_view device = {};      ///< empty for the host
+  std::string_view note = {};        ///< the engine's explanation of its non-finite values
+  const root_cause* cause = nullptr; ///< of those, or of an infinity that its op absorbed
+
+  /// Whether it has non-finite values that are not meant, or its op absorbed one.
+  [[nodiscard]] bool faulty() const noexcept {
+    return stats.non_finite.without(hints.expected).total() != 0 ||
+           (cause != nullptr && cause->mechanism == mechanism::absorbed_infinity);
+  }
 
   /// A magnitude of this tensor without the loss scale. Empty if the scale cannot be divided out.
   [[nodiscard]] std::optional<double> unscaled(std::optional<double> magnitude) const noexcept {

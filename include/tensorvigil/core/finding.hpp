@@ -10,6 +10,7 @@
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/axes.hpp>
 #include <tensorvigil/core/command.hpp>
+#include <tensorvigil/core/root_cause.hpp>
 #include <tensorvigil/core/severity.hpp>
 #include <tensorvigil/core/site.hpp>
 #include <tensorvigil/core/text.hpp>
@@ -35,6 +36,7 @@ struct finding {
   std::string message = {};       ///< what was seen, worded to follow the site's name
   std::string advice = {};        ///< the next step that the evidence suggests
   std::vector<measurement> evidence = {};
+  std::optional<root_cause> cause = {}; ///< if the op that made the tensor is known
 
   finding_id id = 0;
   std::string detector = {}; ///< its `name`, if it has one
@@ -45,6 +47,8 @@ struct finding {
   std::uint64_t last_step = 0;                   ///< of the latest echo
   std::vector<std::string> echo_sites = {};      ///< the first few other sites that it reached
   std::optional<std::uint64_t> recorded_at = {}; ///< as in `run_state`
+  std::vector<history_entry> history = {};       ///< from `collect::flight_recorder`, oldest first
+  std::string bundle = {};                       ///< the folder that `act::save_incident` wrote
 
   static constexpr std::size_t max_echo_sites = 8;
 

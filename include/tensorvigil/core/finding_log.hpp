@@ -35,6 +35,15 @@ public:
     }
   }
 
+  /// Replaces the kept copy of a finding, but for its echoes.
+  TENSORVIGIL_COLD void update(finding& found) {
+    if (finding* const kept = find(found.id)) {
+      found.echoes = kept->echoes;
+      found.echo_sites = kept->echo_sites;
+      *kept = found;
+    }
+  }
+
   /// The kept finding with this id, or null.
   TENSORVIGIL_COLD finding* find(finding_id id) noexcept {
     for (finding& found : id <= earliest_.size() ? earliest_ : latest_) {

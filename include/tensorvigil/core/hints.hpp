@@ -71,6 +71,8 @@ struct hints {
   /// It lies inside a layer, where values are not judged as a layer's are. Only the policies that
   /// have `intermediate_needs` see it.
   bool intermediate = false;
+  /// Its op can turn an infinity into finite values, so the explainer is asked in any case.
+  bool absorbs = false;
   const tensorvigil::explainer* explainer = nullptr;
 };
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include <tensorvigil/core/explainer.hpp>
 #include <tensorvigil/core/finding.hpp>
 #include <tensorvigil/core/limits.hpp>
 #include <tensorvigil/core/log_sink.hpp>
@@ -28,18 +29,25 @@ struct action_context {
 class incident {
 public:
   incident(const finding& found, const tensor_data* tensor, detail::action_context& context,
-           std::atomic<bool>& stop) noexcept
-      : found_(found), tensor_(tensor), context_(context), stop_(stop) {}
+           std::atomic<bool>& stop, const explainer* op = nullptr) noexcept
+      : found_(found), tensor_(tensor), op_(op), context_(context), stop_(stop) {}
 
   /// The same moment, for another finding, which must outlive the result.
   [[nodiscard]] incident about(const finding& other) const noexcept {
-    return {other, tensor_, context_, stop_};
+    return {other, tensor_, context_, stop_, op_};
   }
 
   /// The tensor at fault, or null: a scalar has none, and one judged at a step's end is gone. If
   /// `limits().statistics_only`, an action may measure it, but must not show or store its values.
   [[nodiscard]] const tensor_data* tensor() const noexcept {
     return tensor_;
+  }
+
+  /// Calls `sink` with the op that made `tensor()`, if the engine has said which that is.
+  void show_call(op_sink sink) const {
+    if (op_ != nullptr) {
+      op_->show_call(sink);
+    }
   }
 
   [[nodiscard]] const tensorvigil::limits& limits() const noexcept {
@@ -92,6 +100,7 @@ public:
 private:
   const finding& found_;
   const tensor_data* tensor_;
+  const explainer* op_;
   detail::action_context& context_;
   std::atomic<bool>& stop_;
   bool announced_ = false;

@@ -19,6 +19,10 @@ constexpr expect operator|(expect a, expect b) noexcept {
   return static_cast<expect>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
 }
 
+constexpr expect operator&(expect a, expect b) noexcept {
+  return static_cast<expect>(static_cast<unsigned>(a) & static_cast<unsigned>(b));
+}
+
 constexpr bool includes(expect set, expect part) noexcept {
   return (set | part) == set;
 }

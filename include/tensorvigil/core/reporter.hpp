@@ -60,7 +60,7 @@ public:
   [[nodiscard]] TENSORVIGIL_COLD finding_id cause_among(std::string_view kinds,
                                                         severity level) const {
     return ledger_.findings.first_that([&](const finding& earlier) {
-      return !detector_.can_stop && earlier.scope == run_.scope && earlier.severity >= level &&
+      return may_fold_into(earlier) && earlier.severity >= level &&
              earlier.last_step <= run_.step && run_.step - earlier.last_step <= recent_steps &&
              matches(kinds, earlier.kind);
     });
@@ -90,16 +90,32 @@ public:
     finding& raised = outbox_.emplace_back(found, detector_.index).found;
     stamp(raised);
     raised.id = id;
-    if (finding* const kept = ledger_.findings.find(id)) {
-      raised.echoes = kept->echoes;
-      raised.echo_sites = kept->echo_sites;
-      *kept = raised;
-    }
+    ledger_.findings.update(raised);
   }
 
   /// Counts an echo or a repeat of an earlier finding. No action runs.
   void fold(finding_id cause, const site& where) {
     ledger_.findings.fold(cause, where.name, run_.step);
+  }
+
+  /// Notes that a finding's non-finite values have reached a site, which may keep them.
+  void spoil(const site& where, finding_id cause) noexcept {
+    ledger_.sites[where.id].spoiled_by = cause;
+  }
+
+  /// The kept finding that last spoiled a site of this name, or null.
+  [[nodiscard]] TENSORVIGIL_COLD const finding* spoiler_of(std::string_view name) const noexcept {
+    for (const site_record& record : ledger_.sites.tracked()) {
+      if (record.spoiled_by != 0 && record.name == name) {
+        return ledger_.findings.find(record.spoiled_by);
+      }
+    }
+    return nullptr;
+  }
+
+  /// Whether this detector may count what it sees now as an echo of that finding.
+  [[nodiscard]] bool may_fold_into(const finding& earlier) const noexcept {
+    return !detector_.can_stop && earlier.scope == run_.scope;
   }
 
   [[nodiscard]] std::uint64_t step() const noexcept {

@@ -20,6 +20,7 @@ struct site_record {
   std::uint64_t skipped = 0; ///< probes whose tensor could not be read, and so was not checked
   view_error skip_reason = view_error::none;
   bool channels_refused = false; ///< the hinted channel axis was missing or too long
+  std::uint64_t spoiled_by = 0;  ///< the id of the latest finding whose non-finite values it held
 };
 
 namespace detail {

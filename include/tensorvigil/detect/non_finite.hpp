@@ -13,7 +13,8 @@
 namespace tensorvigil::detect {
 
 /// Names the first site that holds a NaN or an infinity. Such values spread, so all that follow are
-/// echoes of that finding, until a step passes with none.
+/// echoes of that finding, until a step passes with none. An infinity that an op absorbs counts
+/// too, and so do later values that a cache has kept.
 ///
 /// A loss scaler overflows on purpose. Once `loss_scale` has been called, a non-finite gradient is
 /// held back until `end_step`, and is no fault if that step was skipped.
@@ -47,10 +48,11 @@ public:
   }
 
   TENSORVIGIL_INLINE void on_tensor(const tensor_event& event, reporter& report) {
-    if (event.stats.non_finite.total() == 0 && !resumed_) [[likely]] {
+    if (event.stats.non_finite.total() == 0 && !resumed_ && event.cause == nullptr) [[likely]] {
       passed(event.site, false);
     } else {
-      judge({event.site, event.stats.non_finite, &event.layout, event.stats.count, event.note},
+      judge({event.site, event.stats.non_finite, &event.layout, event.stats.count, event.note,
+             event.cause},
             event.hints.expected, event.run, report);
     }
   }
@@ -104,7 +106,7 @@ private:
     }
     const bool masked = seen.bad.negative_infinity.count != 0;
     seen.bad = seen.bad.without(allowed | expected_at(seen.where.name));
-    if (seen.bad.total() == 0) {
+    if (seen.bad.total() == 0 && !seen.absorbed()) {
       passed(seen.where, masked);
     } else {
       failed(seen, run, report);
@@ -136,10 +138,27 @@ private:
       report.fold(metric_cause_, seen.where);
       metric_troubled_ = true;
     } else {
-      finding found;
-      write_up(seen, report, found);
-      open(report.raise(found), seen.where.id, metric);
+      open(raise_or_trace_back(seen, report), seen.where.id, metric);
     }
+    if (cause_ != 0 && troubled_) {
+      report.spoil(seen.where, cause_);
+    }
+  }
+
+  /// What comes out of a cache after sound steps still belongs to the finding that put it there.
+  finding_id raise_or_trace_back(detail::non_finite_sighting& seen, reporter& report) const {
+    const bool cached = seen.cause != nullptr && seen.cause->mechanism == mechanism::bad_cache;
+    const finding* const origin = cached ? report.spoiler_of(seen.cause->input) : nullptr;
+    if (origin != nullptr && report.may_fold_into(*origin)) {
+      report.fold(origin->id, seen.where);
+      return origin->id;
+    }
+    finding found;
+    write_up(seen, report, found);
+    if (origin != nullptr) {
+      detail::name_origin(*origin, found);
+    }
+    return report.raise(found);
   }
 
   void write_up(detail::non_finite_sighting& seen, const reporter& report, finding& found) const {

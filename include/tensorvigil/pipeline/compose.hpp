@@ -77,7 +77,13 @@ struct take {
   constexpr auto operator()(Inventory /*before*/, hana::basic_type<Policy> /*entry*/) const {
     constexpr place where = std::is_void_v<Detector> ? place::feature : place::action;
     using after = typename Inventory::template plus<Policy, Enabled, Detector>;
-    return std::conditional_t<fault_in<Policy, where>() == misuse::none, after, Inventory>{};
+    if constexpr (fault_in<Policy, where>() != misuse::none) {
+      return Inventory{};
+    } else if constexpr (requires { typename Policy::depends_on; }) {
+      return take<Enabled>::template all<typename Policy::depends_on>(after{});
+    } else {
+      return after{};
+    }
   }
 };
 

@@ -50,8 +50,8 @@ private:
     if (seen.stats.non_finite.total() != 0) {
       hint.expected = hint.expected | to.declared_at(seen.site.name);
     }
-    const tensor_event event{visit(to, seen.site), to.run_,         seen.layout, hint,
-                             seen.stats,           seen.contiguous, seen.device, seen.note};
+    const tensor_event event{visit(to, seen.site), to.run_,     seen.layout, hint,      seen.stats,
+                             seen.contiguous,      seen.device, seen.note,   seen.cause};
     ((to.hub_->template is_on<Policies>() && can_judge<Policies>(event)
           ? to.template show<Policies, on_tensor_handler>(event)
           : void()),

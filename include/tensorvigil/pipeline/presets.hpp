@@ -4,6 +4,7 @@
 #include <tensorvigil/act/log_warning.hpp>
 #include <tensorvigil/act/visualize_tensor.hpp>
 #include <tensorvigil/collect/debug_info.hpp>
+#include <tensorvigil/collect/flight_recorder.hpp>
 #include <tensorvigil/collect/gradient_flow.hpp>
 #include <tensorvigil/detect/accumulating_gradient.hpp>
 #include <tensorvigil/detect/dead_units.hpp>
@@ -68,6 +69,9 @@ using health_detectors =
 
 // Presets log, and do not stop. They may gain features in later releases.
 namespace preset {
+
+/// The guard, whose findings also give the steps that led up to them.
+using root_cause = features<guard, collect::flight_recorder>;
 
 /// Every detector of `training`, with other actions than its log.
 template <class... Actions>

@@ -25,7 +25,8 @@ struct responder<Plan, list<Policies...>, list<binding<Detectors, Actions>...>> 
       ((std::same_as<Detector, Detectors> && essential<Actions>) || ...);
 
   TENSORVIGIL_COLD static void respond(hub<Plan>& owner, const raised_finding& raised,
-                                       const tensor_data* values, std::atomic<bool>& stop) {
+                                       const tensor_data* values, const explainer* op,
+                                       std::atomic<bool>& stop) {
     if (!((raised.detector == list<Policies...>::template index_of<Detectors>()) || ...)) {
       return;
     }
@@ -37,7 +38,7 @@ struct responder<Plan, list<Policies...>, list<binding<Detectors, Actions>...>> 
     if (answer == rate_limiter::answer::first_refusal) {
       owner.actions.sink.write(severity::medium, rate_notice(raised.found.kind, per_minute));
     }
-    [[maybe_unused]] incident now(raised.found, values, owner.actions, stop);
+    [[maybe_unused]] incident now(raised.found, values, owner.actions, stop, op);
     (act<Detectors, Actions>(owner, raised, allowed, now), ...);
   }
 
@@ -65,7 +66,7 @@ struct responder<Plan, list<Policies...>, list<binding<Detectors, Actions>...>> 
       probe.index = unravel(*first, event.layout.shape);
     }
     const held lock(owner.acting);
-    incident now(probe, &values, owner.actions, stop);
+    incident now(probe, &values, owner.actions, stop, event.hints.explainer);
     (show<Policies>(owner, wanted, event, probe, now), ...);
   }
 

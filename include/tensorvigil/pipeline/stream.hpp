@@ -86,8 +86,8 @@ public:
     [[maybe_unused]] const meter cost(*hub_);
     if constexpr (intermediate_needs == need::non_finite && std::same_as<Data, view> &&
                   !(watches<Policies> || ...)) {
-      if ((needs<Role> == need::non_finite || hint.intermediate) && small_and_finite(data))
-          [[likely]] {
+      if ((needs<Role> == need::non_finite || hint.intermediate) && !hint.absorbs &&
+          small_and_finite(data)) [[likely]] {
         held_lock lock(hub_->observing);
         hub_->all_finite.count = data.size();
         return observe<Role>(lock, name, data, hint, hub_->all_finite);
@@ -187,13 +187,14 @@ private:
     }
     explanation why;
     const bool bad = stats.non_finite.total() != 0;
-    if (bad && hint.explainer != nullptr) [[unlikely]] {
-      why = hint.explainer->explain(stats.non_finite);
+    if ((bad || hint.absorbs) && hint.explainer != nullptr) [[unlikely]] {
+      why = hint.explainer->explain({data, stats.non_finite, run_.statistics_only});
     }
     held_lock lock(hub_->observing);
     hints merged = hint;
     merged.expected = bad ? hint.expected | why.expected | declared_at(name) : hint.expected;
-    return observe<Role>(lock, name, data, merged, stats, why.note);
+    return observe<Role>(lock, name, data, merged, stats, why.note,
+                         why.cause ? &*why.cause : nullptr);
   }
 
   /// What the detectors' settings expect at a site.
@@ -248,10 +249,11 @@ private:
   template <role Role, class Data>
   TENSORVIGIL_INLINE verdict observe(held_lock& lock, std::string_view name, const Data& data,
                                      const hints& hint, const statistics& stats,
-                                     std::string_view note = {}) {
+                                     std::string_view note = {},
+                                     const root_cause* cause = nullptr) {
     const site where = hub_->books.sites.visit(name, Role, previous_);
     const tensor_event event{where,           run_, data.layout(), hint, stats, is_contiguous(data),
-                             device_of(data), note};
+                             device_of(data), note, cause};
     publish<on_tensor_handler>(event);
     if constexpr ((watches<Policies> || ...)) {
       if (const std::uint64_t wanted = responder<Plan>::watchers(*hub_, event); wanted != 0) {
@@ -262,7 +264,7 @@ private:
       return quiet();
     }
     const tensor_data& values = data;
-    return conclude(std::move(lock), &where, &values);
+    return conclude(std::move(lock), &where, &values, hint.explainer);
   }
 
   void begin_step(std::uint64_t step) {
@@ -369,10 +371,12 @@ private:
   }
 
   /// The rare end of a call: collectors see its findings, the lock is let go, and actions run.
-  TENSORVIGIL_COLD verdict conclude(held_lock lock, const site* where, const tensor_data* values) {
+  TENSORVIGIL_COLD verdict conclude(held_lock lock, const site* where, const tensor_data* values,
+                                    const explainer* op = nullptr) {
     outbox raised;
     raised.swap(raised_);
-    for (const raised_finding& each : raised) {
+    for (raised_finding& each : raised) {
+      (annotate<Policies>(each.found), ...);
       publish<on_finding_handler>(each.found);
     }
     const site_table& sites = hub_->books.sites;
@@ -387,18 +391,28 @@ private:
     for (const raised_finding& each : raised) {
       const bool here =
           where != nullptr && where->role == each.found.role && where->name == each.found.site;
-      responder<Plan>::respond(*hub_, each, here ? values : nullptr, stop_);
+      responder<Plan>::respond(*hub_, each, here ? values : nullptr, here ? op : nullptr, stop_);
     }
     return {stopped(), !raised.empty()};
+  }
+
+  template <class Policy>
+  void annotate([[maybe_unused]] finding& found) {
+    if constexpr (annotates<Policy>) {
+      if (hub_->template is_on<Policy>()) {
+        get<Policy>().annotate(found, run_);
+        hub_->books.findings.update(found);
+      }
+    }
   }
 
   TENSORVIGIL_NOINLINE verdict conclude_watched(held_lock lock, const tensor_event& event,
                                                 const tensor_data& values, std::uint64_t wanted) {
     const run_state run = run_; // another thread may end the step once the lock is free
-    const verdict outcome = conclude(std::move(lock), &event.site, &values);
+    const verdict outcome = conclude(std::move(lock), &event.site, &values, event.hints.explainer);
     responder<Plan>::show_watchers(*hub_, wanted,
                                    {event.site, run, event.layout, event.hints, event.stats,
-                                    event.contiguous, event.device, event.note},
+                                    event.contiguous, event.device, event.note, event.cause},
                                    values, stop_);
     return {stopped(), outcome.alarm};
   }

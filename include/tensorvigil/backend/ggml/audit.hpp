@@ -58,7 +58,7 @@ private:
     return scan<need::non_finite>(source(&tensor)).non_finite.total() == 0;
   }
 
-  [[nodiscard]] explanation explain(const non_finite_counts& /*found*/) const override {
+  [[nodiscard]] explanation explain(const op_output& /*output*/) const override {
     return {.note = text({"The quantized product ", quoted{graph_.name_of(*product_)},
                           " rounded them to finite numbers, so the results are wrong but look "
                           R"(sound. Watch every node, with {.nodes = "*"}, to find the op and )"

@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include <ggml.h>
 
+#include <tensorvigil/analyze/ops/blame.hpp>
+#include <tensorvigil/backend/ggml/arguments.hpp>
 #include <tensorvigil/backend/ggml/masks.hpp>
 #include <tensorvigil/backend/ggml/node.hpp>
 #include <tensorvigil/backend/ggml/tensor.hpp>
 #include <tensorvigil/backend/ggml/walk.hpp>
-#include <tensorvigil/backend/ops/blame.hpp>
 #include <tensorvigil/core/explainer.hpp>
 #include <tensorvigil/stat/scan.hpp>
 
@@ -28,29 +30,48 @@ public:
   void open(const ggml_tensor& node, visited& entry) {
     node_ = &node;
     entry_ = &entry;
-    overwritten_.clear();
+    overwritten_.reset();
     for (const ggml_tensor* input : inputs_of(node)) {
       if (input != nullptr && overwrites(node, *input)) {
         const visited* known = graph_.find(producer_of(*input));
         if (known == nullptr || known->spoiled) {
-          overwritten_.push_back(measure(*input));
+          const source values(input);
+          overwritten_ = ops::examine({graph_.name_of(*input), values});
+          overwritten_->values = nullptr;
         }
       }
     }
   }
 
-  [[nodiscard]] explanation explain(const non_finite_counts& found) const override {
+  /// Whether it comes from a node of this graph that was seen not to be finite.
+  [[nodiscard]] bool is_spoiled(const ggml_tensor& tensor) const noexcept {
+    const visited* known = graph_.find(producer_of(tensor));
+    return known != nullptr && known->spoiled;
+  }
+
+  [[nodiscard]] explanation explain(const op_output& output) const override {
+    const input_list given(*node_, graph_);
+    const char* const type = ggml_op_desc(node_);
+    if (output.bad.total() == 0) {
+      return overwritten_ ? ops::saturated(type, {&*overwritten_, 1})
+                          : ops::absorbed({type, given.inputs()}, output);
+    }
     entry_->spoiled = true;
-    const evidence seen = gather();
+    const evidence seen = gather(given);
     const bool masked = !entry_->layer && may_hold_mask(*node_);
-    explanation out = ops::blame(ggml_op_desc(node_), masked, seen.inputs);
+    explanation out = ops::blame(type, masked, seen.inputs, output);
     if (makes_mask(*node_) || (masked && seen.lost)) {
       out.expected = expect::infinity;
     }
-    if (found.without(out.expected).total() != 0) {
-      out.note = qualify(out.note, seen);
+    if (const std::optional<std::string> doubt = qualify(seen)) {
+      out.note = *doubt;
+      out.cause.reset();
     }
     return out;
+  }
+
+  void show_call(op_sink sink) const override {
+    sink({ggml_op_desc(node_), input_list(*node_, graph_).inputs(), attributes_of(*node_)});
   }
 
 private:
@@ -61,53 +82,43 @@ private:
     bool lost = false;      ///< and the op wrote over it
   };
 
-  [[nodiscard]] ops::operand measure(const ggml_tensor& input) const {
-    const source values(&input);
-    const auto whole = values.whole();
-    const statistics found =
-        whole ? scan<ops::operand_needs>(*whole) : scan<ops::operand_needs>(values);
-    tensor_layout layout = values.layout();
-    const bool weight = is_weight(producer_of(input));
-    if (weight) { // as `tensorvigil inspect` shows it
-      layout.shape = std::span(values.layout().shape.begin(), GGML_MAX_DIMS)
-                         .last(static_cast<std::size_t>(ggml_n_dims(&input)));
-    }
-    return ops::make_operand(std::string(graph_.name_of(input)),
-                             weight ? ops::operand_kind::weight : ops::operand_kind::value, layout,
-                             found);
-  }
-
-  [[nodiscard]] evidence gather() const {
-    evidence seen{overwritten_};
-    for (const ggml_tensor* input : inputs_of(*node_)) {
-      if (input == nullptr || !holds_floats(*input)) {
+  [[nodiscard]] evidence gather(const input_list& given) const {
+    evidence seen{ops::examine(given.inputs())};
+    for (std::size_t i = 0; i < seen.inputs.size(); ++i) {
+      const ggml_tensor& input = given.tensor(i);
+      if (!holds_floats(input)) {
         continue;
       }
-      const visited* known = graph_.find(producer_of(*input));
-      const bool unwatched = known != nullptr && !known->read;
+      const visited* known = graph_.find(producer_of(input));
+      const bool unwatched = known != nullptr && !known->read && !is_cache(input);
       seen.unwatched = seen.unwatched || unwatched;
-      if (overwrites(*node_, *input)) {
+      ops::operand& each = seen.inputs[i];
+      if (given.inputs()[i].overwritten) {
         seen.lost = seen.lost || unwatched;
-      } else if (source(input).refusal() != view_error::none) {
-        seen.unreadable = input;
-      } else {
-        seen.inputs.push_back(measure(*input));
+        each = overwritten_.value_or(each);
+      } else if (each.values == nullptr) {
+        seen.unreadable = &input;
+      } else if (each.kind == input_kind::weight && each.bad.total() != 0) {
+        // As `tensorvigil inspect` shows it.
+        const axes all = each.layout.shape;
+        each.layout.shape =
+            std::span(all.begin(), all.end()).last(static_cast<std::size_t>(ggml_n_dims(&input)));
       }
     }
     return seen;
   }
 
   /// Takes back what the evidence is too thin for.
-  [[nodiscard]] std::string qualify(const std::string& note, const evidence& seen) const {
-    const auto any_bad = [&](ops::operand_kind kind) {
+  [[nodiscard]] std::optional<std::string> qualify(const evidence& seen) const {
+    const auto any_bad = [&](input_kind kind) {
       return std::any_of(seen.inputs.begin(), seen.inputs.end(), [&](const ops::operand& input) {
         return input.kind == kind && input.bad.total() != 0;
       });
     };
-    if (any_bad(ops::operand_kind::weight)) {
-      return note;
+    if (any_bad(input_kind::weight)) {
+      return std::nullopt;
     }
-    const bool inherited = any_bad(ops::operand_kind::value);
+    const bool inherited = any_bad(input_kind::value) || any_bad(input_kind::cache);
     if (seen.unwatched && (inherited || seen.lost)) {
       return text({"It arose ", entry_->layer ? "in this layer" : "since the last watched node",
                    R"(. Watch every node, with {.nodes = "*"}, to find the op and the weight.)"});
@@ -118,13 +129,13 @@ private:
                    ", which ggml cannot give back. Check that one in the model's file, with "
                    "`tensorvigil inspect`."});
     }
-    return note;
+    return std::nullopt;
   }
 
   const walk& graph_;
   const ggml_tensor* node_ = nullptr;
   visited* entry_ = nullptr;
-  std::vector<ops::operand> overwritten_;
+  std::optional<ops::operand> overwritten_;
 };
 
 } // namespace tensorvigil::detail::ggml

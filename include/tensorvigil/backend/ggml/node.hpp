@@ -95,6 +95,14 @@ inline bool is_weight(const ggml_tensor& leaf) noexcept {
                                                                GGML_BACKEND_BUFFER_USAGE_WEIGHTS));
 }
 
+/// A leaf that is neither a weight nor set anew for each graph, or a patch of one.
+inline bool is_cache(const ggml_tensor& tensor) noexcept {
+  const ggml_tensor& stored = tensor.view_src != nullptr ? *tensor.view_src : tensor;
+  return stored.op == GGML_OP_NONE && !is_weight(stored) &&
+         (stored.flags & GGML_TENSOR_FLAG_INPUT) == 0 && &stored != &tensor &&
+         original_name(stored) == stored.name;
+}
+
 inline bool holds_floats(const ggml_tensor& tensor) noexcept {
   return is_floating(plain_dtype(tensor.type).value_or(dtype::f32));
 }

@@ -80,6 +80,12 @@ public:
       if (entry_->read) {
         halted_ = send(node).stop;
       }
+      if (spoils_) {
+        halted_ = target_
+                      .activation(original_name(*node.view_src), source(node.view_src),
+                                  {.expected = expect::negative_infinity, .intermediate = true})
+                      .stop;
+      }
       if (timed_) {
         stopwatch_.restart();
       }
@@ -172,14 +178,18 @@ private:
     }
     audited_ = audit_.wants(node);
     entry_ = &entry;
-    return entry.read || timed_ || audited_;
+    // While values are bad, so is the cache that they go to: later steps are traced back by that.
+    spoils_ = wanted && kind == node_kind::patch && is_cache(node) &&
+              inquest_.is_spoiled(*node.src[node.op == GGML_OP_SET ? 1 : 0]);
+    return entry.read || timed_ || audited_ || spoils_;
   }
 
   verdict send(const ggml_tensor& node) {
     const source values(&node);
-    return target_.activation(
-        entry_->site, values,
-        {.intermediate = !selection_.is_output(node, *entry_), .explainer = &inquest_});
+    return target_.activation(entry_->site, values,
+                              {.intermediate = !selection_.is_output(node, *entry_),
+                               .absorbs = may_absorb(node),
+                               .explainer = &inquest_});
   }
 
   walk graph_;
@@ -191,6 +201,7 @@ private:
   const visited* entry_ = nullptr; // of the node that was last asked about
   bool timed_ = false;
   bool audited_ = false;
+  bool spoils_ = false;
 
   probe target_;
   interest interest_;

@@ -89,7 +89,9 @@ private:
     const std::string name = origin.empty() ? type : text({origin, ".", type});
     const std::vector<c10::IValue> arguments(received.begin(), received.end());
     const report done{
-        name, {type, false, arguments, nullptr, origin.empty() ? type : origin}, role::gradient};
+        name,
+        {.type = type, .arguments = arguments, .forward_op = origin.empty() ? type : origin},
+        role::gradient};
     if (began_ != 0) {
       thread_.tell(done, arguments, began_, ended);
     }

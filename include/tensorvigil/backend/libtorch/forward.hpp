@@ -59,9 +59,14 @@ public:
     const auto returned = std::span(call.outputs()).last(op_->returns);
     outputs_.assign(returned.begin(), returned.end());
     const report done{name_,
-                      {op_->type, op_->nature != op_nature::mixes, arguments_,
-                       overwritten_ ? &*overwritten_ : nullptr},
-                      thread.after_backward ? role::gradient : role::activation};
+                      {.type = op_->type,
+                       .carries = op_->nature != op_nature::mixes,
+                       .arguments = arguments_,
+                       .op = op_,
+                       .overwritten = overwritten_ ? &*overwritten_ : nullptr,
+                       .overwritten_at = overwritten_at_},
+                      thread.after_backward ? role::gradient : role::activation,
+                      {.intermediate = true, .absorbs = may_absorb(thread)}};
     if (began_ != 0) {
       thread.tell(done, arguments_, began_, ended);
     }
@@ -78,6 +83,8 @@ public:
       for_each_tensor(each, [&](const at::Tensor& output) {
         if (computes(output)) {
           thread.check(as_layer(thread, done, output), output, index++);
+        } else if (!op_->written.empty()) {
+          thread.check_buffer(output);
         }
         if (began_ != 0) {
           thread.made(output, name_);
@@ -110,9 +117,12 @@ private:
     const bool forward = !thread.after_backward && op_->written.empty();
     const parameter* first = nullptr;
     for (const c10::IValue& argument : arguments_) {
-      if (argument.isDouble() && classify(argument.toDouble()) == float_class::positive_infinity &&
-          op_->nature == op_nature::moves) {
-        watch.has_positive_masks = true;
+      if (argument.isDouble() && op_->nature == op_nature::moves &&
+          !is_finite(argument.toDouble())) {
+        watch.has_masks = true;
+        if (classify(argument.toDouble()) == float_class::positive_infinity) {
+          watch.has_positive_masks = true;
+        }
       }
       for_each_tensor(argument, [&](const at::Tensor& input) {
         const parameter* const weight = watch.model().find(input);
@@ -131,6 +141,7 @@ private:
   /// An op in place destroys the evidence: whether its input was a mask, or bad already.
   void note_overwritten(const lane& thread) {
     overwritten_.reset();
+    overwritten_at_.reset();
     if (op_->written.empty() || op_->nature < op_nature::carries || thread.after_backward) {
       return;
     }
@@ -138,11 +149,21 @@ private:
     const auto is_target = [&](const c10::IValue& each) { return same_tensor(each, target); };
     const auto read =
         static_cast<std::size_t>(std::ranges::find_if(arguments_, is_target) - arguments_.begin());
-    if ((read == 0 || read < op_->written[0]) && target.isTensor() &&
-        target.toTensor().is_floating_point() &&
-        measure<need::non_finite>(thread.watch->read(target.toTensor())).non_finite.total() != 0) {
-      overwritten_ = examine(*thread.watch, target.toTensor(), read);
+    if ((read != 0 && read >= op_->written[0]) || !target.isTensor()) {
+      return;
     }
+    overwritten_at_ = read;
+    if (target.toTensor().is_floating_point() &&
+        measure<need::non_finite>(thread.watch->read(target.toTensor())).non_finite.total() != 0) {
+      overwritten_ = examine(*thread.watch, target.toTensor(), op_->argument_names[read]);
+    }
+  }
+
+  /// Any infinity but a mask's was reported where it was made, so a model without masks is spared
+  /// the reading of inputs.
+  [[nodiscard]] bool may_absorb(const lane& thread) const noexcept {
+    return op_->family == ops::family::row_norm ||
+           (op_->family == ops::family::saturating && thread.watch->has_masks);
   }
 
   static bool same_tensor(const c10::IValue& a, const c10::IValue& b) noexcept {
@@ -168,7 +189,7 @@ private:
     }
     const auto rank = static_cast<int>(output.dim());
     const int channels = convolved_ && rank > 2 ? 1 : rank - 1;
-    done.hint = {.channel_axis = channels, .kind = op_->activation};
+    done.hint = {.channel_axis = channels, .kind = op_->activation, .absorbs = done.hint.absorbs};
     for (int axis = 0; axis < rank; ++axis) {
       done.hint.varying_axes.insert(axis);
     }
@@ -180,6 +201,7 @@ private:
   std::vector<c10::IValue> arguments_;
   std::vector<c10::IValue> outputs_;
   std::optional<ops::operand> overwritten_;
+  std::optional<std::size_t> overwritten_at_; // among the arguments
   std::uint64_t first_node_ = 0;
   std::uint64_t began_ = 0; // 0 if it is not timed
   bool convolved_ = false;  // the latest layer has its channels in axis 1

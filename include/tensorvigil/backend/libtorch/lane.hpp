@@ -70,7 +70,7 @@ public:
     names.restart();
     layers.end_pass();
     producers_.forget();
-    after_backward = blamed_input_ = false;
+    after_backward = blamed_input_ = troubled_ = false;
   }
 
   /// Checks the `index`th tensor that an op gave. Integers cannot be at fault.
@@ -78,18 +78,32 @@ public:
     if (!output.is_floating_point() && !output.is_complex()) {
       return;
     }
-    const auto blame_input = [&](const at::Tensor& input) {
+    const auto blame_input = [&](const at::Tensor& input, const inquest& op_itself,
+                                 const explanation& found) {
       if (op.which == role::activation && !std::exchange(blamed_input_, true)) {
-        const told why({.note =
-                            "No op computed it: it came with the data, or is a buffer, a constant "
-                            "or memory that was never written. Check what feeds this op."});
-        show(op.which, text({op.name, ".input"}), input, {.intermediate = true, .explainer = &why});
+        const parameter* const buffer = watch->model().buffer_of(input);
+        const told why({.note = text({buffer != nullptr ? "" : unknown_origin, found.note}),
+                        .cause = found.cause},
+                       &op_itself);
+        show(op.which, buffer != nullptr ? buffer->name : text({op.name, ".input"}), input,
+             {.intermediate = true, .explainer = &why});
       }
     };
-    const inquest why(*watch, op.facts, blame_input);
+    inquest why(*watch, op.facts, blame_input);
     hints hint = op.hint;
     hint.explainer = &why;
-    show(op.which, index == 0 ? op.name : (numbered_ = text({op.name, ":", index})), output, hint);
+    show(op.which, index == 0 ? op.name : (numbered_ = text({op.name, ":", index})), output, hint,
+         &why);
+    troubled_ = troubled_ || why.found_fault();
+  }
+
+  /// While values are bad, so may be a cache that they are copied to. A later step that reads it
+  /// is traced back by that.
+  void check_buffer(const at::Tensor& written) const {
+    if (const parameter* const buffer = troubled_ ? watch->model().buffer_of(written) : nullptr) {
+      show(role::activation, buffer->name, written,
+           {.expected = expect::infinity, .intermediate = true});
+    }
   }
 
   void made(const at::Tensor& output, std::string_view name) {
@@ -119,9 +133,14 @@ public:
   }
 
 private:
-  void show(role which, std::string_view name, const at::Tensor& tensor, const hints& hint) const {
+  static constexpr const char* unknown_origin =
+      "No op computed it: it came with the data, or is a buffer, a constant or memory that was "
+      "never written. Check what feeds this op. ";
+
+  void show(role which, std::string_view name, const at::Tensor& tensor, const hints& hint,
+            inquest* op = nullptr) const {
     if (route::current() != nullptr) {
-      route::current()->show(*watch, which, name, tensor, hint);
+      route::current()->show(*watch, which, name, tensor, hint, op);
     } else {
       send(watch->debug(), which, name, watch->read(tensor), hint);
     }
@@ -129,6 +148,7 @@ private:
 
   std::uint64_t epoch_ = 0;
   bool blamed_input_ = false; // later bad inputs are the outputs of ops that were reported
+  bool troubled_ = false;
   name_memory producers_;
   std::vector<std::string_view> inputs_;
   std::string numbered_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -21,7 +22,7 @@ struct parameter {
   std::optional<std::int64_t> version = {}; ///< when it was last recorded
 };
 
-/// What is known of a module: its parameters, and whether it is in training mode.
+/// What is known of a module: its parameters and buffers, and whether it is in training mode.
 class model {
 public:
   model() = default;
@@ -46,17 +47,29 @@ public:
   /// Also finds the parameter that a tensor is a view of, but slowly.
   [[nodiscard]] const parameter* owner_of(const at::Tensor& tensor) const {
     for (const parameter& each : parameters) {
-      if (tensor.has_storage() && each.tensor.has_storage() && tensor.is_alias_of(each.tensor)) {
+      if (shares(tensor, each)) {
         return find(tensor) != nullptr ? find(tensor) : &each;
       }
     }
     return nullptr;
   }
 
+  /// The buffer that a tensor is, or is a view of. Null if there is none.
+  [[nodiscard]] const parameter* buffer_of(const at::Tensor& tensor) const {
+    const auto found =
+        std::ranges::find_if(buffers, [&](const parameter& each) { return shares(tensor, each); });
+    return found != buffers.end() ? &*found : nullptr;
+  }
+
   std::vector<parameter> parameters;
+  std::vector<parameter> buffers;
   std::function<bool()> is_training;
 
 private:
+  static bool shares(const at::Tensor& tensor, const parameter& with) {
+    return tensor.has_storage() && with.tensor.has_storage() && tensor.is_alias_of(with.tensor);
+  }
+
   template <class Module>
   static bool is_in_training(const Module& module) {
     if constexpr (requires { module.hasattr("training"); }) {
@@ -72,6 +85,13 @@ private:
         add(item.key(), item.value());
       } else {
         add(item.name, item.value);
+      }
+    }
+    for (const auto& item : module.named_buffers()) {
+      if constexpr (requires { item.key(); }) {
+        buffers.push_back({item.key(), {}, item.value()});
+      } else {
+        buffers.push_back({item.name, {}, item.value});
       }
     }
   }

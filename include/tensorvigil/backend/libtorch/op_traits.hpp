@@ -10,6 +10,7 @@
 #include <ATen/core/function_schema.h>
 #include <ATen/record_function.h>
 
+#include <tensorvigil/analyze/ops/family.hpp>
 #include <tensorvigil/core/hints.hpp>
 #include <tensorvigil/core/name_table.hpp>
 #include <tensorvigil/core/pattern.hpp>
@@ -36,6 +37,8 @@ struct op_traits {
   std::size_t arguments = 0;
   std::size_t returns = 0;
   std::vector<std::size_t> written = {}; ///< arguments, by position
+  std::vector<std::string> argument_names = {};
+  ops::family family = ops::family::other;
 };
 
 /// `base` has no leading or trailing underscore.
@@ -67,7 +70,9 @@ inline op_traits traits_from(const c10::FunctionSchema& schema) {
   op_traits traits{.type = std::string(name),
                    .arguments = schema.arguments().size(),
                    .returns = schema.returns().size()};
+  traits.family = ops::family_of(name);
   for (std::size_t index = 0; index < traits.arguments; ++index) {
+    traits.argument_names.push_back(schema.arguments()[index].name());
     const c10::AliasInfo* const alias = schema.arguments()[index].alias_info();
     if (alias != nullptr && alias->isWrite()) {
       traits.written.push_back(index);

@@ -67,7 +67,7 @@ public:
   /// A fault in a tensor whose rows cannot be told is held back until a later one shows whose it
   /// is. If none does in this step, it is every request's.
   void show(const session& watch, role which, std::string_view name, const at::Tensor& tensor,
-            const hints& hint) {
+            const hints& hint, inquest* op) {
     const bool alone = members_.size() == 1 || why_unreadable(tensor) != view_error::none;
     const std::optional<std::int64_t> axis = alone ? std::nullopt : batch_axis(tensor);
     if (!alone && !axis) {
@@ -78,11 +78,16 @@ public:
     hints own = hint;
     if (held_) {
       own.explainer = &earlier.emplace(explanation{
-          held_->why.expected, text({"It began at ", quoted{held_->name}, ". ", held_->why.note})});
+          held_->why.expected, text({"It began at ", quoted{held_->name}, ". ", held_->why.note}),
+          held_->why.cause});
     }
     std::int64_t row = 0;
     for (member& each : members_) {
-      const at::Tensor part = axis ? tensor.detach().narrow(*axis, row++, 1) : tensor;
+      const at::Tensor part = axis ? tensor.detach().narrow(*axis, row, 1) : tensor;
+      if (axis && op != nullptr) {
+        op->narrow_to({tensor.dim(), *axis, row, std::ssize(members_)});
+      }
+      ++row;
       try {
         row_failed_ = send(each.request, which, name, watch.read(part), own).alarm || row_failed_;
       } catch (...) {
@@ -140,9 +145,13 @@ private:
     if (held_ || row_failed_) {
       return;
     }
-    const non_finite_counts bad = measure<need::non_finite>(watch.read(tensor)).non_finite;
-    explanation why = bad.total() != 0 ? hint.explainer->explain(bad) : explanation{};
-    if (bad.without(why.expected).total() != 0 && !held_) {
+    const source values = watch.read(tensor);
+    const non_finite_counts bad = measure<need::non_finite>(values).non_finite;
+    // It is not known whether the requests may show values, and this note goes to all of them.
+    explanation why = bad.total() != 0 && hint.explainer != nullptr
+                          ? hint.explainer->explain({values, bad, true})
+                          : explanation{};
+    if (bad.without(why.expected | hint.expected).total() != 0 && !held_) {
       held_ = {which, std::string(name), tensor.detach().clone(), std::move(why), members_.size()};
     }
   }

@@ -76,6 +76,9 @@ public:
         record(each);
       }
     }
+    for (parameter& each : model_.buffers) {
+      each.name.insert(0, prefix_);
+    }
     debug_.add_hook(*this);
   }
 
@@ -158,6 +161,7 @@ public:
 
   node_origins origins;
   mutable std::atomic<bool> has_positive_masks{false};
+  mutable std::atomic<bool> has_masks{false}; ///< some op has been seen to pass an infinity on
   postponed_throw thrown;
 
 private:

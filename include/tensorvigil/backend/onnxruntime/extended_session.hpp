@@ -102,6 +102,7 @@ public:
       // The engine holds a run to the shapes that the model declares, and any other may vary.
       const hints hint{.varying_axes = {0, 1, 2, 3, 4, 5, 6, 7},
                        .intermediate = site.intermediate,
+                       .absorbs = site.absorbs,
                        .explainer = &why};
       alarm = to.activation(site.name, value_source(values.of_sites[index]), hint).alarm || alarm;
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -10,11 +12,11 @@
 #include <utility>
 #include <vector>
 
+#include <tensorvigil/analyze/ops/blame.hpp>
 #include <tensorvigil/backend/onnxruntime/layers.hpp>
 #include <tensorvigil/backend/onnxruntime/op_types.hpp>
 #include <tensorvigil/backend/onnxruntime/options.hpp>
 #include <tensorvigil/backend/onnxruntime/weights.hpp>
-#include <tensorvigil/backend/ops/blame.hpp>
 #include <tensorvigil/core/pattern.hpp>
 #include <tensorvigil/io/onnx/graph.hpp>
 
@@ -27,6 +29,13 @@ struct upstream {
   bool carried;
 };
 
+/// What a node reads. It is neither watched nor stored if an unwatched node made it.
+struct planned_argument {
+  std::string name;
+  std::optional<std::size_t> site;
+  std::shared_ptr<const stored_value> stored;
+};
+
 /// An input of the model, or a watched output of a node.
 struct planned_site {
   std::string name = {};
@@ -36,6 +45,8 @@ struct planned_site {
   bool inputs_known = true; ///< nothing unwatched lies between it and what follows here
   std::vector<upstream<std::size_t>> sources = {};
   std::vector<upstream<ops::operand>> stored = {}; ///< only masks and bad weights
+  std::vector<planned_argument> arguments = {};    ///< of its own node, in order
+  bool absorbs = false;                            ///< as in `hints`
 
   [[nodiscard]] bool is_input() const noexcept {
     return type.empty();
@@ -90,6 +101,7 @@ private:
       if (!value.empty() && (output || matched || suspect || (layer && pattern_.empty()))) {
         planned_site site{output_name, std::string(value), std::string(op.type), !layer && !output};
         trace_back(op, site);
+        list_arguments(op, site);
         add(std::move(site), value);
       }
       makers_.emplace(value, &op);
@@ -126,6 +138,18 @@ private:
         }
       }
     }
+  }
+
+  void list_arguments(const onnx::node& op, planned_site& site) const {
+    for (const std::string_view input : op.inputs) {
+      const auto watched = site_of_.find(input);
+      if (watched != site_of_.end()) {
+        site.arguments.push_back({plan_.sites[watched->second].name, watched->second, nullptr});
+      } else {
+        site.arguments.push_back({std::string(input), std::nullopt, weights_.stored(input)});
+      }
+    }
+    site.absorbs = site.inputs_known && ops::family_of(op.type) == ops::family::row_norm;
   }
 
   bool note_stored(std::string_view value, bool carried, planned_site& site) const {

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include <tensorvigil/analyze/ops/blame.hpp>
 #include <tensorvigil/backend/onnxruntime/plan.hpp>
 #include <tensorvigil/backend/onnxruntime/value.hpp>
 #include <tensorvigil/backend/onnxruntime/weights.hpp>
-#include <tensorvigil/backend/ops/blame.hpp>
 #include <tensorvigil/core/explainer.hpp>
 #include <tensorvigil/stat/scan.hpp>
 
@@ -23,11 +24,15 @@ public:
                  std::size_t index) noexcept
       : plan_(watched), values_(values), site_(watched.sites[index]), own_(values[index]) {}
 
-  [[nodiscard]] explanation explain(const non_finite_counts& /*found*/) const override {
+  [[nodiscard]] explanation explain(const op_output& output) const override {
+    if (output.bad.total() == 0) {
+      return ops::absorbed({site_.type, arguments().inputs}, output);
+    }
     if (site_.is_input()) {
       const bool mask = is_additive_mask(scan<ops::operand_needs>(value_source(own_)));
       return {mask ? expect::negative_infinity : expect::nothing,
-              "It is an input of the model: check the data, and what prepares it."};
+              "It is an input of the model: check the data, and what prepares it.",
+              root_cause{.mechanism = mechanism::bad_input, .input = site_.name}};
     }
 
     std::vector<ops::operand> all;
@@ -41,7 +46,7 @@ public:
     bool inputs_known = site_.inputs_known;
     for (const auto& [index, is_carried] : site_.sources) {
       if (const std::optional<view> input = value_source(values_[index]).whole()) {
-        add(ops::make_operand(plan_.sites[index].name, ops::operand_kind::value, input->layout(),
+        add(ops::make_operand(plan_.sites[index].name, input_kind::value, input->layout(),
                               scan<ops::operand_needs>(*input)),
             is_carried);
       } else if (values_[index] != nullptr) { // else it has a default, which is stored
@@ -52,18 +57,66 @@ public:
       add(operand, is_carried);
     }
 
-    const bool bad_weight =
-        std::ranges::count(all, ops::operand_kind::weight, &ops::operand::kind) != 0;
+    const bool bad_weight = std::ranges::count(all, input_kind::weight, &ops::operand::kind) != 0;
+    if (inputs_known && !bad_weight && !holds_subgraph()) {
+      const argument_list given = arguments();
+      return ops::blame(site_.type, carries_masks(site_.type), operands(given), output);
+    }
     if (inputs_known || bad_weight) { // a node that reads a bad weight is always a site
-      return ops::blame(site_.type, carries_masks(site_.type), all);
+      return ops::blame(site_.type, carries_masks(site_.type), all, output);
     }
     return {masked_by(carried), describe_region(all)};
   }
 
+  void show_call(op_sink sink) const override {
+    if (!site_.is_input()) {
+      sink({site_.type, arguments().inputs});
+    }
+  }
+
 private:
+  struct argument_list {
+    std::deque<view> views;
+    std::vector<op_input> inputs;
+  };
+
+  /// Such a node holds stored values that are not among its arguments.
+  [[nodiscard]] bool holds_subgraph() const noexcept {
+    return matches("If|Loop|Scan|ConstantOfShape", site_.type);
+  }
+
+  [[nodiscard]] argument_list arguments() const {
+    argument_list given;
+    for (const planned_argument& each : site_.arguments) {
+      op_input& input = given.inputs.emplace_back(op_input{each.name});
+      if (const auto values = value_source(each.site ? values_[*each.site] : nullptr).whole()) {
+        input.values = given.views.emplace_back(*values);
+      }
+      if (const stored_value* const stored = each.stored.get()) {
+        const tensor_layout& layout = stored->summary.layout;
+        input.kind = stored->summary.kind;
+        if (stored->bytes) {
+          input.values = given.views.emplace_back(stored->bytes->data(), layout.type, layout.shape);
+        }
+      }
+    }
+    return given;
+  }
+
+  /// A large weight was measured when the model was read.
+  [[nodiscard]] std::vector<ops::operand> operands(const argument_list& given) const {
+    std::vector<ops::operand> all = ops::examine(given.inputs);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (all[i].values == nullptr && site_.arguments[i].stored) {
+        all[i] = site_.arguments[i].stored->summary;
+      }
+    }
+    return all;
+  }
+
   /// With unwatched ops in between, a +Inf is more likely their overflow than a mask's.
   static expect masked_by(std::span<const ops::operand> carried) {
-    if (ops::blame("", true, carried).expected == expect::nothing) {
+    if (!ops::holds_mask(carried)) {
       return expect::nothing;
     }
     const auto positive = [](const ops::operand& input) {

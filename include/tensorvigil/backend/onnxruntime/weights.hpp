@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <tensorvigil/backend/ops/blame.hpp>
+#include <tensorvigil/analyze/ops/blame.hpp>
 #include <tensorvigil/io/onnx/graph.hpp>
 #include <tensorvigil/io/onnx/tensor_values.hpp>
 #include <tensorvigil/stat/scan.hpp>
@@ -29,6 +31,14 @@ inline bool is_stored_mask(const statistics& found) noexcept {
   return (found.count == 1 && bad.nan.count == 0) || is_additive_mask(found) ||
          (only_negative && 4 * bad.total() >= found.count);
 }
+
+/// A tensor of the model. A small one, such as a bias or a list of axes, has a copy of its values.
+struct stored_value {
+  static constexpr std::size_t max_bytes = std::size_t{1} << 16U;
+
+  ops::operand summary = {};
+  std::optional<std::vector<std::byte>> bytes = {};
+};
 
 /// What is of note in the tensors that a model holds. They are read once, as they do not change.
 class weight_survey {
@@ -56,35 +66,60 @@ public:
     return found != surveyed_.end() ? &found->second : nullptr;
   }
 
+  /// Null if it is not stored, or could not be read.
+  [[nodiscard]] std::shared_ptr<const stored_value> stored(std::string_view value) const {
+    const auto found = stored_.find(value);
+    return found != stored_.end() ? found->second : nullptr;
+  }
+
   [[nodiscard]] bool is_bad(std::string_view value) const {
     const std::vector<ops::operand>* noted = find(value);
     return noted != nullptr &&
-           std::ranges::count(*noted, ops::operand_kind::weight, &ops::operand::kind) != 0;
+           std::ranges::count(*noted, input_kind::weight, &ops::operand::kind) != 0;
   }
 
 private:
   void add(std::string_view value, std::string_view name, const onnx::tensor& stored,
            const std::string& folder) {
+    const onnx::tensor_values values(stored, folder);
     if (stored.type && !is_floating(*stored.type)) {
       surveyed_[value];
+      keep(name, {std::string(name), input_kind::constant, values.layout()}, values);
       return;
     }
-    const onnx::tensor_values values(stored, folder);
     const statistics found = stored.type ? scan<ops::operand_needs>(values) : statistics{};
     if (!found.has(ops::operand_needs)) {
       return;
     }
     const bool bad = found.non_finite.total() != 0 && !is_stored_mask(found);
     ops::operand noted = ops::make_operand(
-        std::string(name), bad ? ops::operand_kind::weight : ops::operand_kind::constant,
-        values.layout(), found);
+        std::string(name), bad ? input_kind::weight : input_kind::constant, values.layout(), found);
     std::vector<ops::operand>& list = surveyed_[value];
-    if (noted.bad.total() != 0 || noted.at_limit) {
-      list.push_back(std::move(noted));
+    if (noted.bad.total() != 0 || noted.at_limit()) {
+      list.push_back(noted);
+    } else if (found.count > 1) {
+      noted.kind = input_kind::weight;
     }
+    keep(name, std::move(noted), values);
+  }
+
+  void keep(std::string_view name, ops::operand summary, const tensor_data& values) {
+    stored_value kept{std::move(summary)};
+    const std::size_t width = size_of(values.layout().type);
+    std::vector<std::byte> bytes;
+    const auto copy = [&](run part) {
+      bytes.insert(bytes.end(), part.data, part.data + part.count * width);
+      return true;
+    };
+    if (outline_of(values).size() * width <= stored_value::max_bytes &&
+        for_each_run(values, copy)) {
+      kept.bytes = std::move(bytes);
+    }
+    stored_.emplace(name, std::make_shared<const stored_value>(std::move(kept)));
   }
 
   std::unordered_map<std::string_view, std::vector<ops::operand>> surveyed_;
+  std::unordered_map<std::string_view, std::shared_ptr<const stored_value>> stored_;
 };
 
 } // namespace tensorvigil::detail::onnxruntime

@@ -22,10 +22,15 @@ struct non_finite_sighting {
   const tensor_layout* layout = nullptr; ///< null for a scalar
   std::uint64_t count = 1;
   std::string_view note = {};
+  const root_cause* cause = nullptr;
   std::optional<scalar_kind> kind = {};
   const site* before = nullptr; ///< the previous probe of this step, which was sound
   bool masked_before = false;   ///< that probe held an expected -Inf
   bool after_gradients = false; ///< this step has had sound gradients
+
+  [[nodiscard]] bool absorbed() const noexcept {
+    return cause != nullptr && cause->mechanism == mechanism::absorbed_infinity;
+  }
 };
 
 inline const char* non_finite_cause(const non_finite_sighting& seen) noexcept {
@@ -87,6 +92,14 @@ TENSORVIGIL_COLD inline void describe_non_finite(const non_finite_sighting& seen
   found.site = seen.where.name;
   found.role = seen.where.role;
   found.advice = non_finite_advice(seen);
+  if (seen.cause != nullptr) {
+    found.cause = *seen.cause;
+  }
+  if (seen.absorbed()) {
+    found.kind = "absorbed_infinity";
+    found.message = "is finite, but its op absorbed an infinity.";
+    return;
+  }
 
   const struct {
     const char* key;
@@ -110,6 +123,18 @@ TENSORVIGIL_COLD inline void describe_non_finite(const non_finite_sighting& seen
     append(found.message, {" among ", seen.count, seen.count == 1 ? " value" : " values",
                            ", first at index ", *found.index, "."});
   }
+}
+
+/// Says which earlier finding's values the cache has kept.
+TENSORVIGIL_COLD inline void name_origin(const finding& origin, finding& found) {
+  append(found.advice, {" Non-finite values were written to it after ", quoted{origin.site},
+                        " went wrong in step ", origin.step});
+  if (origin.scope) {
+    append(found.advice, {" of request ", quoted{*origin.scope}});
+  }
+  found.advice += ": start there.";
+  found.add_evidence("origin_finding", static_cast<double>(origin.id));
+  found.add_evidence("origin_step", static_cast<double>(origin.step));
 }
 
 } // namespace tensorvigil::detail
