@@ -111,15 +111,15 @@ TEST_CASE("a fingerprint does not depend on the pieces, though huge values cance
     const auto* const sum = std::ranges::find_if(sums, [](long double x) { return x != 0; });
     return std::pair(*sum, sum - sums.begin());
   };
-  const auto [weight, sum] = weight_and_sum(5);
+  const auto first = weight_and_sum(5);
   std::size_t partner = 64 * 40;
-  while (weight_and_sum(partner).second != sum) {
+  while (weight_and_sum(partner).second != first.second) {
     ++partner;
   }
   oracle::random_source random(2);
   const oracle::tensor values = oracle::row(tv::dtype::f64, 70001, [&](std::int64_t at) {
     if (std::cmp_equal(at, partner)) {
-      return -1e15L * weight / weight_and_sum(partner).first;
+      return -1e15L * first.first / weight_and_sum(partner).first;
     }
     return at == 5 ? 1e15L : random.bell();
   });
@@ -150,8 +150,8 @@ TEST_CASE("a fingerprint sees any two values, columns or rows change places") {
   CHECK(unseen == 0);
 
   for (const std::ptrdiff_t shift : {1, 64, 128}) {
-    std::vector<double> turned = values;
-    std::ranges::rotate(turned, turned.begin() + shift);
+    std::vector<double> turned(values.begin() + shift, values.end());
+    turned.insert(turned.end(), values.begin(), values.begin() + shift);
     CHECK(print_of(turned).relative_l2(before) > 0.05);
   }
 }
