@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@
 
 #include <tensorvigil/act/stop_execution.hpp>
 #include <tensorvigil/backend/llama.hpp>
+#include <tensorvigil/collect/dump.hpp>
+#include <tensorvigil/collect/fingerprints.hpp>
 #include <tensorvigil/collect/trace.hpp>
 #include <tensorvigil/pipeline/guard.hpp>
 
@@ -22,8 +25,14 @@ namespace tv = tensorvigil;
 namespace {
 
 constexpr const char* usage =
-    "usage: llama_check MODEL.gguf PROMPT [--tokens N] [--threads N] [--nodes PATTERN] "
-    "[--trace FILE]\n  --nodes '*' watches every node, rather than the layers' outputs.";
+    R"(usage: llama_check MODEL.gguf PROMPT [OPTION VALUE]...
+  --tokens N       to generate (32)
+  --threads N      to compute with
+  --nodes PATTERN  to watch, rather than the layers' outputs: '*' for every node
+  --trace FILE     records the run, with each tensor's fingerprint
+  --dump FOLDER    saves the watched tensors
+  --prefill N      takes N tokens of the prompt at once, and the rest one by one
+  --cache TYPE     of keys and values: f16 (the default), or f32 with no flash attention)";
 
 struct arguments {
   std::string model;
@@ -32,6 +41,9 @@ struct arguments {
   int threads = GGML_DEFAULT_N_THREADS;
   std::string nodes = {};
   std::optional<std::string> trace = {};
+  std::optional<std::string> dump = {};
+  std::optional<int> prefill = {};
+  bool f32_cache = false;
 };
 
 /// A model's text must not drive the terminal.
@@ -71,6 +83,12 @@ arguments parse(const std::vector<std::string>& words) {
       given.nodes = words[at + 1];
     } else if (flag == "--trace") {
       given.trace = words[at + 1];
+    } else if (flag == "--dump") {
+      given.dump = words[at + 1];
+    } else if (flag == "--prefill") {
+      given.prefill = count_of(flag, words[at + 1]);
+    } else if (flag == "--cache" && (words[at + 1] == "f16" || words[at + 1] == "f32")) {
+      given.f32_cache = words[at + 1] == "f32";
     } else {
       throw std::runtime_error(usage);
     }
@@ -99,21 +117,35 @@ std::string spell(const llama_vocab* vocab, llama_token token) {
   return piece;
 }
 
+/// One step. False if the debugger has stopped the run.
+bool decode(tv::probe debug, llama_context* context, std::span<llama_token> tokens) {
+  debug.activation("tokens", tv::view(tokens.data(), {tokens.size()}));
+  const int status =
+      llama_decode(context, llama_batch_get_one(tokens.data(), static_cast<int>(tokens.size())));
+  if (debug.end_step().stop) {
+    return false;
+  }
+  if (status != 0 || llama_get_logits_ith(context, -1) == nullptr) {
+    throw std::runtime_error("the model gave no logits. llama_decode's status was " +
+                             std::to_string(status) + ".");
+  }
+  return true;
+}
+
 std::string generate(tv::probe debug, llama_context* context, std::vector<llama_token> tokens,
-                     int most) {
+                     const arguments& given) {
   const llama_vocab* vocab = llama_model_get_vocab(llama_get_model(context));
   const llama_sampler_ptr sampler(llama_sampler_init_greedy());
   std::string text;
-  for (int made = 0; made < most; ++made) {
-    const int status =
-        llama_decode(context, llama_batch_get_one(tokens.data(), static_cast<int>(tokens.size())));
-    if (debug.end_step().stop) {
-      break;
+  // The prompt, but for the batch that ends it.
+  auto batch = given.prefill ? static_cast<std::size_t>(*given.prefill) : tokens.size();
+  for (; batch < tokens.size(); batch = 1) {
+    if (!decode(debug, context, std::span(tokens).first(batch))) {
+      return text;
     }
-    if (status != 0 || llama_get_logits_ith(context, -1) == nullptr) {
-      throw std::runtime_error("the model gave no logits. llama_decode's status was " +
-                               std::to_string(status) + ".");
-    }
+    tokens.erase(tokens.begin(), tokens.begin() + static_cast<std::ptrdiff_t>(batch));
+  }
+  for (int made = 0; made < given.tokens && decode(debug, context, tokens); ++made) {
     tokens = {llama_sampler_sample(sampler.get(), context, -1)};
     if (llama_vocab_is_eog(vocab, tokens[0])) {
       break;
@@ -142,9 +174,12 @@ template <bool Traced>
 int check(const arguments& given, llama_model* model) {
   using debugger =
       tv::pipeline<tv::backend::ggml, tv::on<tv::detect::non_finite, tv::act::stop_execution>,
-                   tv::when<Traced, tv::collect::trace>>;
+                   tv::collect::dump,
+                   tv::when<Traced, tv::collect::trace, tv::collect::fingerprints>>;
   const std::string trace = given.trace.value_or("");
-  debugger debug{tv::collect::trace{trace}};
+  const std::string folder = given.dump.value_or("");
+  debugger debug{tv::collect::trace{trace},
+                 given.dump ? tv::collect::dump{folder} : tv::collect::dump{.steps = 0}};
   if (const auto* recorder = debug.template find<tv::collect::trace>();
       recorder != nullptr && recorder->path().empty()) {
     throw std::runtime_error("the trace cannot be written.");
@@ -156,14 +191,21 @@ int check(const arguments& given, llama_model* model) {
   params.n_ctx = params.n_batch =
       static_cast<std::uint32_t>(prompt.size()) + static_cast<std::uint32_t>(given.tokens);
   params.n_threads = params.n_threads_batch = given.threads;
+  if (given.f32_cache) {
+    params.type_k = params.type_v = GGML_TYPE_F32;
+    params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED; // it would cast them to f16
+  }
   const auto watch = tv::attach(debug, params, {.nodes = given.nodes});
   const llama_context_ptr context(llama_init_from_model(model, params));
   if (!context) {
     throw std::runtime_error("llama.cpp cannot make a context for it.");
   }
 
-  const std::string text = given.prompt + generate(debug, context.get(), prompt, given.tokens);
+  const std::string text = given.prompt + generate(debug, context.get(), prompt, given);
   std::printf("%s\n\n", printable(text).c_str());
+  if (debug.template get<tv::collect::dump>().lost() != 0) {
+    throw std::runtime_error("the dump is not complete.");
+  }
   return print_verdict(debug.snapshot());
 }
 
