@@ -64,8 +64,8 @@ struct baseline_lanes : host_lanes<baseline_lanes> {
 #if TENSORVIGIL_X86_DISPATCH
 
 // Functions with a target cannot be force-inlined into the kernels, which have none. They take
-// references, so that they are right when called, and `flatten` inlines them into `run`. Builtins
-// stand in for intrinsics because <immintrin.h> takes longer to parse than this whole library.
+// references, so that they are right when called, and `flatten` inlines them into `run`. Assembly
+// stands in for intrinsics because <immintrin.h> takes longer to parse than this whole library.
 
 /// Memory as the operand of an instruction.
 template <std::size_t Size>
@@ -90,7 +90,8 @@ struct avx2_lanes {
   }
 
   [[TENSORVIGIL_AVX2]] static void widen_f16(const std::byte* source, batch<float>& out) noexcept {
-    out.data = __builtin_ia32_vcvtph2ps256(load<builtin_batch<std::int16_t, 8>>(source).data);
+    const auto halves = load<builtin_batch<std::int16_t, 8>>(source);
+    asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(out.data) : "x"(halves.data));
   }
 
   [[TENSORVIGIL_AVX2]] static void widen_f32(const std::byte* source, batch<double>& out) noexcept {
