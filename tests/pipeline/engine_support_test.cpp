@@ -154,6 +154,7 @@ TEST_CASE("a budget samples again once the host has paid off the debt") {
 
 TEST_CASE("an infinity is a mask's only if an op that carries masks was given one") {
   namespace ops = tv::detail::ops;
+  using tv::input_kind;
   const auto input = [](input_kind kind, const floats& values) {
     const tv::view tensor(values.data(), {values.size()});
     return std::vector{
