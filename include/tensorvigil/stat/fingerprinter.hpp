@@ -79,7 +79,7 @@ private:
 
     TENSORVIGIL_UNROLL
     for (std::size_t i = 0; i < count; i += doubles::size) {
-      doubles term = load<doubles>(weights + i);
+      auto term = load<doubles>(weights + i);
       if constexpr (std::is_same_v<Real, float>) {
         term = term * load_doubles<Lanes>(data + i * sizeof(float));
       } else {
