@@ -24,7 +24,8 @@ public:
   }
 
 private:
-  using detectors = pipeline<backend::raw, preset::training_with<>, threading::single>;
+  using detectors =
+      pipeline<backend::raw, preset::training_with<>, collect::flight_recorder, threading::single>;
 
   detectors debug_;
   replayer<detectors> listener_{debug_};

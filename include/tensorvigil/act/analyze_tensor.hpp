@@ -27,7 +27,7 @@ struct analyze_tensor {
         const bool blur = privacy_.applies(now, "analyze_tensor rounds its figures");
         const statistics stats = detail::measure<Incident>(*tensor, detail::needs_of_figures);
         now.log(found.severity,
-                detail::analysis(found.site, *tensor, {.stats = stats, .blur = blur}));
+                detail::tensor_analysis(found.site, *tensor, {.stats = stats, .blur = blur}));
       }
     }
 

@@ -18,6 +18,7 @@ namespace tensorvigil::collect {
 /// before it, and the earlier steps of its site, of the input at fault and of the loss.
 struct flight_recorder {
   static constexpr auto kind = policy_kind::collector;
+  static constexpr auto group = feature_group::tensor_inspection;
   static constexpr need needs = need::extrema;
   static constexpr need intermediate_needs = need::extrema;
 

@@ -10,6 +10,7 @@
 #include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/core/gate.hpp>
+#include <tensorvigil/core/private_analysis.hpp>
 #include <tensorvigil/io/trace/writer.hpp>
 
 namespace tensorvigil::collect {
@@ -22,8 +23,8 @@ struct trace {
   static constexpr need intermediate_needs = need::non_finite;
 
   std::string_view path = "trace.jsonl";
-  /// The share of steps whose tensors, ops and edges are recorded. Scalars, findings and tensors
-  /// with unexpected non-finite values always are.
+  /// The share of steps whose tensors, ops and edges are recorded. Scalars, findings, analyses
+  /// and faulty tensors always are.
   double sampling_rate = 1;
   /// For all of this run's files. Its first part and its latest are kept, and its findings.
   std::uint64_t max_bytes = std::uint64_t{4} << 30U;
@@ -71,7 +72,7 @@ public:
   }
 
   void on_tensor(const tensor_event& event) {
-    if (is_whole(event.run) || event.stats.non_finite.without(event.hints.expected).total() != 0) {
+    if (is_whole(event.run) || event.faulty()) {
       record("tensor", event);
     }
   }
@@ -89,6 +90,18 @@ public:
   void on_edge(const edge_event& event) {
     if (is_whole(event.run)) {
       record("edge", event, event.edge.ended ? event.edge.ended : detail::steady_clock());
+    }
+  }
+
+  void on_analysis(const analysis_event& event) {
+    std::optional<analysis> blurry;
+    if (event.run.statistics_only) {
+      detail::blur(blurry.emplace(event.result));
+    }
+    writer_.add(analysis_event{event.run, blurry ? *blurry : event.result, event.rows_left_out,
+                               event.findings_left_out});
+    if (!event.result.findings.empty()) {
+      writer_.flush(); // the host may give up at once
     }
   }
 

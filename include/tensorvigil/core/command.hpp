@@ -56,6 +56,7 @@ struct interest {
 };
 
 class step_hook;
+struct analysis; // in core/analysis.hpp, which only those who make or read one need
 
 struct step_outcome {
   bool skipped = false; ///< the optimiser made no update, as when a loss scaler saw an overflow
@@ -74,6 +75,7 @@ struct command {
     resume,
     op,
     edge,
+    record,
     add_hook,
     remove_hook
   };
@@ -88,6 +90,7 @@ struct command {
   std::optional<std::uint64_t> whole = {}; ///< a magnitude; `flag` makes it negative
   const op_info* op = nullptr;
   const edge_info* edge = nullptr;
+  const analysis* result = nullptr;
   step_hook* hook = nullptr;
 };
 

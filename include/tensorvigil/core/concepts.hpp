@@ -147,7 +147,8 @@ concept states_needs =
 template <class State>
 concept ignores_events = lacks<State, on_tensor_handler> && lacks<State, on_scalar_handler> &&
                          lacks<State, on_step_handler> && lacks<State, on_resume_handler> &&
-                         lacks<State, on_op_handler> && lacks<State, on_edge_handler>;
+                         lacks<State, on_op_handler> && lacks<State, on_edge_handler> &&
+                         lacks<State, on_analysis_handler>;
 
 /// What is only for collectors.
 template <class State>
@@ -162,13 +163,15 @@ concept record_handlers = handles_or_lacks<State, on_skip_handler, const skip_ev
                           handles_or_lacks<State, on_finding_handler, const finding>;
 
 template <class State, class... Rest>
-concept event_handlers = lacks<State, on_probe_handler> &&
-                         handles_or_lacks<State, on_tensor_handler, const tensor_event, Rest...> &&
-                         handles_or_lacks<State, on_scalar_handler, const scalar_event, Rest...> &&
-                         handles_or_lacks<State, on_step_handler, const step_event, Rest...> &&
-                         handles_or_lacks<State, on_resume_handler, const resume_event, Rest...> &&
-                         handles_or_lacks<State, on_op_handler, const op_event, Rest...> &&
-                         handles_or_lacks<State, on_edge_handler, const edge_event, Rest...>;
+concept event_handlers =
+    lacks<State, on_probe_handler> &&
+    handles_or_lacks<State, on_tensor_handler, const tensor_event, Rest...> &&
+    handles_or_lacks<State, on_scalar_handler, const scalar_event, Rest...> &&
+    handles_or_lacks<State, on_step_handler, const step_event, Rest...> &&
+    handles_or_lacks<State, on_resume_handler, const resume_event, Rest...> &&
+    handles_or_lacks<State, on_op_handler, const op_event, Rest...> &&
+    handles_or_lacks<State, on_edge_handler, const edge_event, Rest...> &&
+    handles_or_lacks<State, on_analysis_handler, const analysis_event, Rest...>;
 
 template <class State>
 concept detector_handlers = event_handlers<State, reporter> && !ignores_events<State> &&
@@ -191,7 +194,7 @@ concept observer = makes_state<Policy> && states_needs<Policy> && copies_per_sco
 } // namespace detail
 
 /// Turns events into findings: `void on_tensor(const tensor_event&, reporter&)`, and likewise
-/// `on_scalar`, `on_step`, `on_resume`, `on_op` and `on_edge`. It has at least one of them.
+/// `on_scalar`, `on_step`, `on_resume`, `on_op`, `on_edge` and `on_analysis`. It has at least one.
 template <class Policy>
 concept detector_policy = detail::declared_as<Policy, policy_kind::detector> &&
                           detail::detector_handlers<state_of<Policy>> && detail::observer<Policy>;

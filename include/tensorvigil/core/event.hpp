@@ -96,6 +96,14 @@ struct edge_event {
   const edge_info& edge;
 };
 
+/// A call of `record`. To look into the result, include core/analysis.hpp.
+struct analysis_event {
+  const run_state& run;
+  const analysis& result;
+  std::uint64_t rows_left_out = 0; ///< in a replay, those that the trace had no room for
+  std::uint64_t findings_left_out = 0;
+};
+
 /// A tensor that could not be read, and so was not checked.
 struct skip_event {
   tensorvigil::site site;

@@ -66,6 +66,36 @@ struct finding {
   }
 };
 
+namespace detail {
+
+/// How a site's figure went over the steps of a history. Empty unless two of them have a sound one.
+TENSORVIGIL_COLD inline std::string growth_of(const finding& found, std::string_view site) {
+  const history_entry* first = nullptr;
+  const history_entry* last = nullptr;
+  for (const history_entry& each : found.history) {
+    const role wanted = first != nullptr ? first->role : each.role;
+    if (each.site == site && each.role == (site == found.site ? found.role : wanted) &&
+        each.figure && each.non_finite == 0) {
+      first = first != nullptr ? first : &each;
+      last = &each;
+    }
+  }
+  if (first == nullptr || first->step == last->step) {
+    return {};
+  }
+  return text({first->role == role::scalar ? "" : "the largest magnitude in ", quoted{site},
+               " went from ", *first->figure, " at step ", first->step, " to ", *last->figure,
+               " at step ", last->step, "."});
+}
+
+/// Of the input at fault, if that was probed, or else of the finding's own site.
+TENSORVIGIL_COLD inline std::string growth_before(const finding& found) {
+  const std::string of_input = found.cause ? growth_of(found, found.cause->input) : std::string();
+  return of_input.empty() ? growth_of(found, found.site) : of_input;
+}
+
+} // namespace detail
+
 /// The finding as the log shows it, with no final newline.
 TENSORVIGIL_COLD inline std::string describe(const finding& found) {
   std::string out;
@@ -74,6 +104,9 @@ TENSORVIGIL_COLD inline std::string describe(const finding& found) {
   }
   detail::append(out, {"step ", found.step, ": ", name_of(found.role), " ",
                        detail::quoted{found.site}, " ", found.message});
+  if (const std::string growth = detail::growth_before(found); !growth.empty()) {
+    detail::append(out, {"\n  Before: ", growth});
+  }
   if (!found.advice.empty()) {
     detail::append(out, {"\n  Next: ", found.advice});
   }

@@ -116,6 +116,24 @@ public:
     return Timed ? send({.what = verb::edge, .edge = &done}) : status();
   }
 
+  /// The result of a check or an analysis: a `tv::analysis`, or anything with `to_analysis()`.
+  template <class Result>
+  TENSORVIGIL_INLINE verdict record([[maybe_unused]] const Result& result) const {
+    constexpr bool converts = requires {
+      { result.to_analysis() } -> std::same_as<analysis>;
+    };
+    static_assert(converts || std::same_as<Result, analysis>,
+                  "tensorvigil: this is not a result that can be recorded. Pass a tv::analysis, or "
+                  "give the type a member 'tv::analysis to_analysis() const'.");
+    if constexpr (Enabled && std::same_as<Result, analysis>) {
+      return send({.what = verb::record, .result = &result});
+    } else if constexpr (Enabled && converts) {
+      return static_cast<const Front&>(*this).enabled() ? record(result.to_analysis()) : verdict{};
+    } else {
+      return {};
+    }
+  }
+
   /// Says whether this step's gradients were clipped.
   template <std::same_as<bool> Bool = bool>
   TENSORVIGIL_INLINE verdict clipped(Bool were_clipped = true) const {

@@ -98,6 +98,11 @@ public:
     return close(']');
   }
 
+  /// Of the whole string, with what it held before.
+  [[nodiscard]] std::size_t size() const noexcept {
+    return out_.size();
+  }
+
 private:
   void separate() {
     if (!first_) {

@@ -118,6 +118,10 @@ public:
     return take("null");
   }
 
+  [[nodiscard]] bool at_text() noexcept {
+    return peek() == '"';
+  }
+
   /// The enumerator, up to `last`, that `name_of` spells so.
   template <class Enum>
   Enum choice(Enum last) {

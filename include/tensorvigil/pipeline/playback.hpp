@@ -73,6 +73,11 @@ private:
     to.obey({.what = command::verb::edge, .edge = &seen.edge});
   }
 
+  static void show(auto& to, auto& /*lock*/, const analysis_event& seen) {
+    to.template publish<on_analysis_handler>(
+        analysis_event{to.run_, seen.result, seen.rows_left_out, seen.findings_left_out});
+  }
+
   static void show(auto& to, auto& /*lock*/, const step_event& seen) {
     to.obey({.what = command::verb::end_step, .flag = seen.skipped});
   }

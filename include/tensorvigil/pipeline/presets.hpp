@@ -10,6 +10,7 @@
 #include <tensorvigil/detect/dead_units.hpp>
 #include <tensorvigil/detect/duplicate_units.hpp>
 #include <tensorvigil/detect/exploding_gradient.hpp>
+#include <tensorvigil/detect/failed_check.hpp>
 #include <tensorvigil/detect/loss_scaler.hpp>
 #include <tensorvigil/detect/memory_leak.hpp>
 #include <tensorvigil/detect/missing_gradient.hpp>
@@ -63,7 +64,7 @@ using health_detectors =
                 detect::missing_gradient, detect::accumulating_gradient, detect::loss_scaler,
                 detect::dead_units, detect::saturated_units, detect::duplicate_units,
                 detect::parameter_updates, detect::training_dynamics, detect::overfitting,
-                detect::slowdown, detect::memory_leak>;
+                detect::slowdown, detect::memory_leak, detect::failed_check>;
 
 } // namespace detail
 
@@ -85,9 +86,9 @@ template <debug_flags Flags>
 using select = features<
     detail::health_detectors<
         Flags, detail::selected<Flags, act::log_warning, act::log_tensor, act::visualize_tensor>>,
-    detail::selected<Flags, collect::debug_info, collect::gradient_flow>>;
+    detail::selected<Flags, collect::flight_recorder, collect::debug_info, collect::gradient_flow>>;
 
-/// Every detector, with `debug_info` and `gradient_flow`.
+/// Every detector, with `flight_recorder`, `debug_info` and `gradient_flow`.
 using everything = select<debug_flags{}>;
 
 } // namespace preset

@@ -35,6 +35,9 @@ public:
   void on_edge(const edge_event& event) override {
     play(event);
   }
+  void on_analysis(const analysis_event& event) override {
+    play(event);
+  }
   void on_skip(const skip_event& event) override {
     play(event);
   }

@@ -304,6 +304,9 @@ private:
     case command::verb::edge:
       run_.watched ? publish<on_edge_handler>(edge_event{run_, *order.edge}) : void();
       break;
+    case command::verb::record:
+      publish<on_analysis_handler>(analysis_event{run_, *order.result});
+      break;
     case command::verb::add_hook:
       hooks_.add(*order.hook);
       break;

@@ -91,8 +91,8 @@ inline std::string bad_value_lines(const tensor_data& tensor, const non_finite_c
   return out;
 }
 
-inline std::string analysis(std::string_view name, const tensor_data& tensor,
-                            const subject& source) {
+inline std::string tensor_analysis(std::string_view name, const tensor_data& tensor,
+                                   const subject& source) {
   return headline(name, tensor.layout()) + figure_lines(source) +
          bad_value_lines(tensor, source.stats.non_finite);
 }

@@ -32,7 +32,7 @@ public:
         target,
         [&](std::string_view name, const tensor_data& tensor) {
           const statistics stats = scan_(tensor, needs_of_figures);
-          return analysis(name, tensor, subject_of(stats, tensor));
+          return tensor_analysis(name, tensor, subject_of(stats, tensor));
         },
         [&](const sighting& past) {
           return text({"At step ", past.step, ", ", name_of(past.role), " ",

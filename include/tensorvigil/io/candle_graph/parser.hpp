@@ -182,7 +182,7 @@ private:
     out = json.choice(runtime::gradient_state::non_finite);
   }
   static void read(json_cursor& json, axis_set& out) {
-    json.array([&] { out.insert(tracing::decode_axis(json)); });
+    json.array([&] { out.insert(tracing::decode_small_integer(json)); });
   }
   static void read(json_cursor& json, std::vector<std::string>& out) {
     json.array([&] { out.push_back(json.text()); });

@@ -53,7 +53,7 @@ inline axes decode_axes(json_cursor& json) {
   return values;
 }
 
-inline int decode_axis(json_cursor& json) {
+inline int decode_small_integer(json_cursor& json) {
   return static_cast<int>(std::clamp<std::int64_t>(json.integer(), -1'000'000, 1'000'000));
 }
 
@@ -73,7 +73,7 @@ inline expect decode_expected(json_cursor& json) {
 
 inline bool decode(std::string_view key, json_cursor& json, hints& hint) {
   if (key == "channel_axis") {
-    hint.channel_axis = decode_axis(json);
+    hint.channel_axis = decode_small_integer(json);
   } else if (key == "activation") {
     hint.kind = json.choice(activation_kind::tanh);
   } else if (key == "expected") {
@@ -85,7 +85,7 @@ inline bool decode(std::string_view key, json_cursor& json, hints& hint) {
   } else if (key == "trainable") {
     hint.trainable = json.boolean();
   } else if (key == "varying_axes") {
-    json.array([&] { hint.varying_axes.insert(decode_axis(json)); });
+    json.array([&] { hint.varying_axes.insert(decode_small_integer(json)); });
   } else {
     return false;
   }
@@ -111,7 +111,50 @@ inline bool decode(std::string_view key, json_cursor& json, trace_header& header
   return true;
 }
 
-inline bool decode_cause(std::string_view key, json_cursor& json, finding& found) {
+/// Reads a nested object with `own(key, json, into)`, and passes over the keys that are not its
+/// own.
+void decode_object(json_cursor& json, auto& into, const auto& own) {
+  json.object([&](std::string_view key) {
+    if (!own(key, json, into)) {
+      json.skip();
+    }
+  });
+}
+
+inline bool decode_cause(std::string_view key, json_cursor& json, root_cause& cause) {
+  if (key == "mechanism") {
+    cause.mechanism = json.choice(last_mechanism);
+  } else if (key == "op" || key == "input") {
+    (key == "op" ? cause.op : cause.input) = json.text();
+  } else if (key == "row") {
+    cause.row = decode_axes(json);
+  } else if (key == "channel" || key == "slot") {
+    (key == "slot" ? cause.slot : cause.channel) = json.integer();
+  } else if (key == "scale_exponent") {
+    cause.scale_exponent = decode_small_integer(json);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+inline bool decode_history(std::string_view key, json_cursor& json, history_entry& entry) {
+  if (key == "step" || key == "non_finite") {
+    (key == "step" ? entry.step : entry.non_finite) = json.whole();
+  } else if (key == "site") {
+    entry.site = json.text();
+  } else if (key == "role") {
+    entry.role = json.choice(role::scalar);
+  } else if (key == "figure") {
+    entry.figure = json.number();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// The members that a detector writes.
+inline bool decode_diagnosis(std::string_view key, json_cursor& json, finding& found) {
   if (key == "type") {
     found.kind = json.text();
   } else if (key == "severity") {
@@ -128,6 +171,8 @@ inline bool decode_cause(std::string_view key, json_cursor& json, finding& found
     json.object([&](std::string_view name) {
       found.evidence.push_back({std::string(name), json.number()});
     });
+  } else if (key == "cause") {
+    decode_object(json, found.cause.emplace(), decode_cause);
   } else {
     return false;
   }
@@ -147,8 +192,12 @@ inline bool decode(std::string_view key, json_cursor& json, finding& found) {
     found.last_step = json.whole();
   } else if (key == "echo_sites") {
     json.array([&] { found.echo_sites.push_back(json.text()); });
+  } else if (key == "history") {
+    json.array([&] { decode_object(json, found.history.emplace_back(), decode_history); });
+  } else if (key == "bundle") {
+    found.bundle = json.text();
   } else {
-    return decode_cause(key, json, found);
+    return decode_diagnosis(key, json, found);
   }
   return true;
 }

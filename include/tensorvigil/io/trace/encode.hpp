@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include <tensorvigil/core/event.hpp>
 #include <tensorvigil/io/json_builder.hpp>
@@ -56,13 +57,27 @@ inline void encode(json_builder& json, axis_set varying) {
   json.close(']');
 }
 
+inline void encode(json_builder& json, const root_cause& cause) {
+  json.key("cause").open('{').field("mechanism", name_of(cause.mechanism));
+  json.unless<std::string_view>("op", cause.op, "")
+      .unless<std::string_view>("input", cause.input, "");
+  if (cause.row) {
+    json.list("row", *cause.row);
+  }
+  json.given("channel", cause.channel).given("slot", cause.slot);
+  json.given("scale_exponent", cause.scale_exponent).close('}');
+}
+
 inline void encode(json_builder& json, const tensor_event& event) {
   json.field("site", event.site.name).field("role", name_of(event.site.role));
   json.field("dtype", name_of(event.layout.type)).list("shape", event.layout.shape);
   json.unless("contiguous", event.contiguous, true);
   json.unless<std::string_view>("device", event.device, "");
-  if (event.stats.non_finite.without(event.hints.expected).total() != 0) {
+  if (event.faulty()) {
     json.unless<std::string_view>("note", event.note, "");
+    if (event.cause != nullptr) {
+      encode(json, *event.cause);
+    }
   }
 
   const hints& hint = event.hints;
@@ -102,9 +117,8 @@ inline void encode(json_builder& json, const step_event& event) {
 inline void encode(json_builder& /*json*/, const resume_event& /*event*/) noexcept {}
 inline void encode(json_builder& /*json*/, const end_event& /*event*/) noexcept {}
 
-inline void encode(json_builder& json, const finding& found) {
-  json.field("step", found.step).unless("phase", name_of(found.phase), name_of(phase::training));
-  json.field("id", found.id).unless<std::string_view>("detector", found.detector, "");
+/// The members that a detector writes.
+inline void encode_diagnosis(json_builder& json, const finding& found) {
   json.field("type", found.kind).field("severity", name_of(found.severity));
   json.field("site", found.site).field("role", name_of(found.role));
   if (found.index) {
@@ -114,8 +128,33 @@ inline void encode(json_builder& json, const finding& found) {
   for (const measurement& each : found.evidence) {
     json.field(each.name, each.value);
   }
-  json.close('}').given("scope", found.scope).field("echoes", found.echoes);
+  json.close('}');
+  if (found.cause) {
+    encode(json, *found.cause);
+  }
+}
+
+inline void encode(json_builder& json, const std::vector<history_entry>& history) {
+  if (history.empty()) {
+    return;
+  }
+  json.key("history").open('[');
+  for (const history_entry& each : history) {
+    json.open('{').field("step", each.step).field("site", each.site);
+    json.field("role", name_of(each.role)).given("figure", each.figure);
+    json.unless<std::uint64_t>("non_finite", each.non_finite, 0).close('}');
+  }
+  json.close(']');
+}
+
+/// All but its history.
+inline void encode(json_builder& json, const finding& found) {
+  json.field("step", found.step).unless("phase", name_of(found.phase), name_of(phase::training));
+  json.field("id", found.id).unless<std::string_view>("detector", found.detector, "");
+  encode_diagnosis(json, found);
+  json.given("scope", found.scope).field("echoes", found.echoes);
   json.field("last_step", found.last_step).list("echo_sites", found.echo_sites);
+  json.unless<std::string_view>("bundle", found.bundle, "");
 }
 
 } // namespace tensorvigil::detail::tracing

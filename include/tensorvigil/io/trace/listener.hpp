@@ -26,12 +26,14 @@ public:
   virtual void on_scalar(const scalar_event& /*event*/) {}
   virtual void on_op(const op_event& /*event*/) {}
   virtual void on_edge(const edge_event& /*event*/) {}
+  /// Each comes once. One that a rotation had deleted comes late, at the start of a segment.
+  virtual void on_analysis(const analysis_event& /*event*/) {}
   virtual void on_skip(const skip_event& /*event*/) {}
   virtual void on_step(const step_event& /*event*/) {}
   virtual void on_resume(const resume_event& /*event*/) {}
   /// A request's end always comes. The pipeline's comes only if the program got there.
   virtual void on_end(const end_event& /*event*/) {}
-  /// One that the live run raised. It may come again with the same id, and more echoes.
+  /// One that the live run raised. It may come again with the same id, and more echoes or a bundle.
   virtual void on_finding(const finding& /*found*/) {}
 };
 

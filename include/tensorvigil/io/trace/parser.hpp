@@ -13,6 +13,7 @@
 #include <tensorvigil/io/json_cursor.hpp>
 #include <tensorvigil/io/line_reader.hpp>
 #include <tensorvigil/io/trace/decode.hpp>
+#include <tensorvigil/io/trace/decode_analysis.hpp>
 #include <tensorvigil/io/trace/decode_statistics.hpp>
 #include <tensorvigil/io/trace/listener.hpp>
 
@@ -76,6 +77,8 @@ private:
       read_fact(json);
     } else if (kind == "finding") {
       read_finding(json);
+    } else if (kind == "analysis") {
+      read_analysis(json);
     } else if (kind == "lost") {
       read_lost(json);
     } else {
@@ -115,13 +118,17 @@ private:
     }
     time_ = at_.time.value_or(time_);
     run_state& run = runs_[at_.request];
+    place(run, time_);
+    return &run;
+  }
+
+  void place(run_state& run, std::uint64_t time) const noexcept {
     run.step = at_.step;
     run.phase = at_.phase;
     run.clipped = at_.clipped;
     run.sampled = at_.sampled;
     run.statistics_only = header_->statistics_only;
-    run.recorded_at = header_->began * 1000 + time_;
-    return &run;
+    run.recorded_at = header_->began * 1000 + time;
   }
 
   /// `members`, and then `advance`.
@@ -146,6 +153,7 @@ private:
     bool contiguous = true;
     std::string device;
     std::string note;
+    std::optional<root_cause> cause;
     statistics_.clear();
     const auto own = [&](std::string_view key) {
       if (key == "dtype") {
@@ -156,6 +164,8 @@ private:
         contiguous = json.boolean();
       } else if (key == "device" || key == "note") {
         (key == "note" ? note : device) = json.text();
+      } else if (key == "cause") {
+        decode_object(json, cause.emplace(), decode_cause);
       } else {
         return read_site(key, json, where, role::parameter) || statistics_.read(key, json) ||
                decode(key, json, hint);
@@ -169,7 +179,8 @@ private:
     }
     const statistics& stats = statistics_.finish(outline.size(), json);
     if (run != nullptr && !json.failed()) {
-      listener_.on_tensor({where, *run, layout, hint, stats, contiguous, device, note});
+      listener_.on_tensor(
+          {where, *run, layout, hint, stats, contiguous, device, note, cause ? &*cause : nullptr});
     }
   }
 
@@ -328,6 +339,30 @@ private:
     }
   }
 
+  /// A segment states earlier analyses again, whose requests may be long over.
+  void read_analysis(json_cursor& json) {
+    analysis_line line;
+    members(json, {"id", "step", "type", "headline"},
+            [&](std::string_view key) { return decode(key, json, line); });
+    check_rows(line.result, json);
+    if (line.scope.has_value() != (at_.request != 0)) {
+      json.refuse({"an analysis has both a request and a scope, or neither."});
+    }
+    if (json.failed() || line.id <= analysis_id_) {
+      return;
+    }
+    analysis_id_ = line.id;
+    const bool over = line.scope && !runs_.contains(at_.request);
+    run_state run =
+        over ? run_state{.scope = line.scope, .request = at_.request} : runs_[at_.request];
+    time_ = std::max(time_, at_.time.value_or(0));
+    place(run, at_.time.value_or(time_));
+    listener_.on_analysis({run, line.result, line.rows_left_out, line.findings_left_out});
+    if (over) {
+      listener_.on_end({run, {}});
+    }
+  }
+
   void read_lost(json_cursor& json) {
     std::uint64_t lines = 0;
     const auto own = [&](std::string_view key) {
@@ -354,7 +389,7 @@ private:
     if (!same_run) {
       finish();
       runs_.clear();
-      time_ = lost_ = 0;
+      time_ = lost_ = analysis_id_ = 0;
       ended_ = false;
       listener_.on_run(next);
     }
@@ -376,6 +411,7 @@ private:
   std::map<std::uint64_t, run_state> runs_; // by request
   std::uint64_t time_ = 0;
   std::uint64_t lost_ = 0;
+  std::uint64_t analysis_id_ = 0; // the latest
   bool ended_ = false;
   bool met_unknown_ = false;
 

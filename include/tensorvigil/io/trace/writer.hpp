@@ -3,25 +3,26 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/event.hpp>
-#include <tensorvigil/core/triage.hpp>
 #include <tensorvigil/io/json_builder.hpp>
 #include <tensorvigil/io/trace/encode.hpp>
+#include <tensorvigil/io/trace/encode_analysis.hpp>
+#include <tensorvigil/io/trace/kept_lines.hpp>
 #include <tensorvigil/io/trace/segment_files.hpp>
 
 namespace tensorvigil::detail::tracing {
 
 /// Buffers lines, and sees to it that each segment can be read without those before it: after a
-/// rotation or a failed write, it states the facts, the findings and the contexts again.
+/// rotation or a failed write, it states the facts, findings, analyses and contexts again.
 class writer {
 public:
   /// Below this, a segment could not hold a header and a few findings.
@@ -44,8 +45,8 @@ public:
     return steady - std::min(steady, start_);
   }
 
-  /// `fill(json)` adds the keys.
-  void add(std::string_view kind, const run_state& run, const auto& fill) {
+  /// `fill(json)` adds the keys. Gives the line, until the next call; or nothing, if it is lost.
+  std::string_view add(std::string_view kind, const run_state& run, const auto& fill) {
     make_room();
     if (!contexts_.contains(run.request)) {
       contexts_.insert(run.request);
@@ -57,6 +58,7 @@ public:
       buffer_.resize(start);
       lose(1, "A line is over a sixteenth of max_bytes, and is left out of the trace.");
     }
+    return std::string_view(buffer_).substr(start);
   }
 
   void forget(const run_state& run) {
@@ -74,30 +76,46 @@ public:
   /// A finding that was added before is written again only if it has changed, and keeps its time.
   void add(const finding& found) {
     make_room();
-    const auto known = std::ranges::find(findings_, found.id, &kept_finding::id);
-    if (found.id <= inherited_id_ || (known != findings_.end() && known->echoes == found.echoes)) {
+    const kept_lines::entry* const known = findings_.find(found.id);
+    kept_lines::entry kept{found.id, found.severity, text({found.echoes, " ", found.bundle}),
+                           known != nullptr ? known->time : time_of(steady_clock())};
+    if (found.id <= inherited_id_ || (known != nullptr && known->tag == kept.tag)) {
       return;
     }
-    kept_finding kept{found.id, found.severity, found.echoes,
-                      known != findings_.end() ? known->time : time_of(steady_clock())};
-    const std::size_t start = buffer_.size();
-    line("finding", [&](json_builder& json) {
-      encode(json, found);
+    const auto spelt = [&](const std::vector<history_entry>& history) {
+      return spell("finding", [&](json_builder& json) {
+        encode(json, found);
+        encode(json, history);
+        json.field("time", kept.time);
+      });
+    };
+    kept.line = spelt(found.history);
+    if (kept.line.size() > findings_.max_bytes() / 4) { // it would crowd out other findings
+      kept.line = spelt({});
+    }
+    buffer_ += kept.line;
+    findings_.keep(std::move(kept));
+    latest_id_ = std::max(latest_id_, found.id);
+  }
+
+  /// Later segments state it again, until one of its kind follows; or for good, if it has findings.
+  void add(const analysis_event& event) {
+    kept_lines::entry kept{++analysis_id_, severity::info, event.result.kind,
+                           time_of(steady_clock())};
+    for (const finding& found : event.result.findings) {
+      kept.level = std::max({kept.level, found.severity, severity::low});
+    }
+    kept.line = add("analysis", event.run, [&](json_builder& json) {
+      encode_position(json.field("id", kept.id), event.run, true);
+      encode(json, event, std::min(segment_bytes_ / 4, max_kept_bytes));
       json.field("time", kept.time);
     });
-    kept.line = buffer_.substr(start);
-    kept_bytes_ += kept.line.size();
-    if (known != findings_.end()) {
-      kept_bytes_ -= std::exchange(*known, std::move(kept)).line.size();
-    } else {
-      findings_.push_back(std::move(kept));
+    analyses_.drop_if([&](const kept_lines::entry& each) {
+      return each.tag == kept.tag && each.level == severity::info;
+    });
+    if (!kept.line.empty() && kept.line.size() <= analyses_.max_bytes()) {
+      analyses_.keep(std::move(kept));
     }
-    while (kept_bytes_ > std::min(segment_bytes_ / 4, max_kept_bytes)) {
-      const auto least = most_dispensable(findings_, [](const auto& each) { return each.level; });
-      kept_bytes_ -= least->line.size();
-      findings_.erase(least);
-    }
-    latest_id_ = std::max(latest_id_, found.id);
   }
 
   /// For the end of a step or of a request, where a write holds up no tensor.
@@ -114,6 +132,7 @@ public:
       leave_parent(static_cast<std::uint64_t>(std::ranges::count(buffer_, '\n')));
     }
     flushed_id_ = latest_id_;
+    flushed_analysis_id_ = analysis_id_;
     const bool had_header = files_.bytes() != 0;
     const std::size_t written = buffer_.empty() ? 0 : files_.append(buffer_);
     if (written == buffer_.size()) [[likely]] {
@@ -142,25 +161,27 @@ public:
   }
 
 private:
-  struct kept_finding {
-    finding_id id;
-    severity level;
-    std::uint64_t echoes;
-    std::uint64_t time;
-    std::string line = {};
-  };
-
   static constexpr std::uint64_t flush_interval = 100'000'000;
   static constexpr std::size_t usual_buffer_bytes = std::size_t{256} << 10U;
   static constexpr std::size_t max_buffer_bytes = std::size_t{8} << 20U;
   static constexpr std::uint64_t max_kept_bytes = std::uint64_t{1} << 20U;
 
+  static std::string spell(std::string_view kind, const auto& fill) {
+    std::string out;
+    append_line(out, kind, fill);
+    return out;
+  }
+
   void line(std::string_view kind, const auto& fill) {
-    json_builder json(buffer_);
+    append_line(buffer_, kind, fill);
+  }
+
+  static void append_line(std::string& out, std::string_view kind, const auto& fill) {
+    json_builder json(out);
     json.open('{').field("kind", kind);
     fill(json);
     json.close('}');
-    buffer_ += '\n';
+    out += '\n';
   }
 
   void make_room() {
@@ -190,12 +211,11 @@ private:
     if (lost_ != 0) {
       line("lost", [&](json_builder& json) { json.field("lines", lost_); });
     }
-    for (const kept_finding& each : findings_) {
-      buffer_ += each.line;
-    }
+    findings_.append_to(buffer_);
     for (const auto& [key, fact] : facts_) {
       buffer_ += buffer_.size() + fact.size() <= segment_bytes_ / 2 ? fact : "";
     }
+    analyses_.append_to(buffer_);
     restated_bytes_ = buffer_.size();
   }
 
@@ -218,9 +238,9 @@ private:
     files_.disown();
     lost_ = lost;
     inherited_id_ = flushed_id_;
-    std::erase_if(findings_, [&](const kept_finding& each) {
-      kept_bytes_ -= each.id <= inherited_id_ ? each.line.size() : 0;
-      return each.id <= inherited_id_;
+    findings_.drop_if([&](const kept_lines::entry& each) { return each.id <= inherited_id_; });
+    analyses_.drop_if([&](const kept_lines::entry& each) {
+      return lost == 0 || each.id <= flushed_analysis_id_;
     });
     name_run();
     restate();
@@ -240,8 +260,10 @@ private:
 
   std::set<std::uint64_t> contexts_; // the open requests that this segment has introduced
   std::map<std::string, std::string, std::less<>> facts_;
-  std::deque<kept_finding> findings_;
-  std::uint64_t kept_bytes_ = 0;
+  kept_lines findings_{std::min(segment_bytes_ / 4, max_kept_bytes)};
+  kept_lines analyses_{std::min(segment_bytes_ / 4, 4 * max_kept_bytes)};
+  std::uint64_t analysis_id_ = 0;
+  std::uint64_t flushed_analysis_id_ = 0;
   finding_id latest_id_ = 0;
   finding_id flushed_id_ = 0;
   finding_id inherited_id_ = 0; // the latest of the process that this one was forked from
