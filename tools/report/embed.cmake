@@ -2,8 +2,8 @@
 
 set(page "${CMAKE_CURRENT_LIST_DIR}/page")
 # They become one module, in this order.
-set(scripts dom format series scale chart verdict curves heat_grid heat_map histograms tensors
-    audit main)
+set(scripts dom format series scale chart verdict analyses curves heat_grid heat_map histograms
+    tensors audit main)
 list(TRANSFORM scripts REPLACE ".+" "${page}/\\0.js")
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)

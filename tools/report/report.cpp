@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cstddef>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "commands.hpp"
@@ -13,12 +15,73 @@
 namespace tensorvigil::tool {
 namespace {
 
+constexpr std::size_t max_rows = 1000; // of one analysis
+
 void write(page::json_stream& out, const std::vector<std::string>& texts) {
   out.open('[');
   for (const std::string& each : texts) {
     out.text(each);
   }
   out.close(']');
+}
+
+void write(page::json_stream& out, const root_cause& cause) {
+  const auto given = [&](const char* key, const auto& value) {
+    if (value) {
+      out.key(key).text(detail::text({*value}));
+    }
+  };
+  out.open('{').key("mechanism").text(name_of(cause.mechanism));
+  out.key("op").text(cause.op).key("input").text(cause.input);
+  given("row", cause.row);
+  given("channel", cause.channel);
+  given("slot", cause.slot);
+  given("scale_exponent", cause.scale_exponent);
+  out.close('}');
+}
+
+void write(page::json_stream& out, const std::vector<history_entry>& history) {
+  out.open('[');
+  for (const history_entry& each : history) {
+    out.open('[').text(std::to_string(each.step)).text(each.site).text(name_of(each.role));
+    out.number(each.figure, 6).whole(each.non_finite).close(']');
+  }
+  out.close(']');
+}
+
+void write(page::json_stream& out, const analysis::cell& cell) {
+  if (const auto* const words = std::get_if<std::string>(&cell)) {
+    out.text(*words);
+  } else {
+    const auto* const figure = std::get_if<double>(&cell);
+    out.number(figure != nullptr ? std::optional(*figure) : std::nullopt, 16);
+  }
+}
+
+void write(page::json_stream& out, const placed_analysis& placed) {
+  const analysis& result = placed.result;
+  out.open('{').key("kind").text(result.kind).key("headline").text(result.headline);
+  out.key("step").text(std::to_string(placed.step)).key("run").whole(placed.run);
+  if (placed.scope) {
+    out.key("scope").text(*placed.scope);
+  }
+  if (!result.findings.empty()) {
+    out.key("severity")
+        .text(name_of(std::ranges::max_element(result.findings, {}, &finding::severity)->severity));
+  }
+  write(out.key("notes"), result.notes);
+  write(out.key("columns"), result.columns);
+  const std::size_t shown = std::min(result.rows.size(), max_rows);
+  out.key("rows").open('[');
+  for (std::size_t row = 0; row < shown; ++row) {
+    out.open('[');
+    for (const analysis::cell& cell : result.rows[row]) {
+      write(out, cell);
+    }
+    out.close(']');
+  }
+  out.close(']').key("rows_left_out").whole(placed.rows_left_out + result.rows.size() - shown);
+  out.key("others").whole(placed.others).close('}');
 }
 
 void write(page::json_stream& out, const placed_finding& placed) {
@@ -46,6 +109,10 @@ void write(page::json_stream& out, const placed_finding& placed) {
     }
     out.close(']');
   }
+  if (found.cause) {
+    write(out.key("cause"), *found.cause);
+  }
+  write(out.key("bundle").text(found.bundle).key("history"), found.history);
   out.key("evidence").open('[');
   for (const measurement& each : found.evidence) {
     out.open('[').text(each.name).number(each.value, 17).close(']');
@@ -64,6 +131,10 @@ void write(page::json_stream& out, const assessment& verdict) {
   }
   out.close(']').key("findings").open('[');
   for (const placed_finding& each : verdict.findings) {
+    write(out, each);
+  }
+  out.close(']').key("analyses").open('[');
+  for (const placed_analysis& each : verdict.analyses) {
     write(out, each);
   }
   out.close(']');

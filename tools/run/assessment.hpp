@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <tensorvigil/collect/runtime/summary.hpp>
+#include <tensorvigil/core/analysis.hpp>
 #include <tensorvigil/core/finding.hpp>
 #include <tensorvigil/core/snapshot.hpp>
 
@@ -22,6 +23,15 @@ struct placed_finding {
   bool from_replay = false;          ///< the live run did not record it
 };
 
+struct placed_analysis {
+  analysis result;
+  std::uint64_t step = 0;
+  std::optional<std::string> scope;
+  std::uint32_t run = 0;
+  std::uint64_t rows_left_out = 0; ///< of the trace
+  std::uint64_t others = 0;        ///< of its kind, which it replaced or which repeated it
+};
+
 /// The verdict on some traces.
 struct assessment {
   std::vector<std::string> files;
@@ -31,7 +41,8 @@ struct assessment {
   std::uint64_t requests = 0;
   std::uint64_t sites = 0;
   std::vector<run_fact> facts;
-  std::vector<placed_finding> findings; ///< in the order in which they arose
+  std::vector<placed_finding> findings;  ///< in the order in which they arose
+  std::vector<placed_analysis> analyses; ///< likewise
   runtime::summary runtime;
   runtime::audit audit;
   /// Sentences on what the verdict does not cover: a cut-off line, sampling, a skipped tensor.

@@ -19,6 +19,17 @@ void drop_one(auto& findings, const auto& level_of) {
   findings.erase(detail::most_dispensable(findings, level_of));
 }
 
+/// Adds to a recorded finding what only its replay has.
+void complete(finding& recorded, const finding& replayed, bool run_ended) {
+  if (!run_ended && recorded.echoes < replayed.echoes) {
+    std::tie(recorded.echoes, recorded.last_step, recorded.echo_sites) =
+        std::tie(replayed.echoes, replayed.last_step, replayed.echo_sites);
+  }
+  if (recorded.history.empty()) {
+    recorded.history = replayed.history;
+  }
+}
+
 /// Those of one tick keep their order.
 template <class Entry>
 void sort_by_tick(std::vector<Entry>& entries) {
@@ -67,7 +78,8 @@ void finding_merger::on_tensor(const tensor_event& event) {
                       event.device,
                       left_out ? "The trace may have left out this step's sound tensors. Add "
                                  "tv::preset::guard to the run, to see what came before."
-                               : event.note});
+                               : event.note,
+                      event.cause});
 }
 
 void finding_merger::on_step(const step_event& event) {
@@ -83,6 +95,11 @@ void finding_merger::on_op(const op_event& event) {
 void finding_merger::on_edge(const edge_event& event) {
   tick_ = event.run.recorded_at.value_or(0);
   fan_out::on_edge(event);
+}
+
+void finding_merger::on_analysis(const analysis_event& event) {
+  tick_ = std::max(tick_, event.run.recorded_at.value_or(0));
+  fan_out::on_analysis(event);
 }
 
 void finding_merger::on_end(const end_event& event) {
@@ -145,9 +162,8 @@ std::vector<finding_merger::entry> finding_merger::of_this_run() const {
       if (!echo && (!ran_live || config_ || (!ended_ && again.tick == tick_))) {
         all.push_back(again);
       }
-    } else if (finding& kept = twin->placed.found; !ended_ && kept.echoes < found.echoes) {
-      std::tie(kept.echoes, kept.last_step, kept.echo_sites) =
-          std::tie(found.echoes, found.last_step, found.echo_sites);
+    } else {
+      complete(twin->placed.found, found, ended_);
     }
   }
   sort_by_tick(all);

@@ -26,6 +26,7 @@ public:
   void on_step(const step_event& event) override;
   void on_op(const op_event& event) override;
   void on_edge(const edge_event& event) override;
+  void on_analysis(const analysis_event& event) override;
   void on_end(const end_event& event) override;
   void on_finding(const finding& found) override;
 

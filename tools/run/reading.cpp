@@ -10,6 +10,7 @@
 #include <tensorvigil/analyze/audit_trace.hpp>
 
 #include "console.hpp"
+#include "run/analyses.hpp"
 #include "run/census.hpp"
 #include "run/event_rows.hpp"
 #include "run/fan_out.hpp"
@@ -48,7 +49,7 @@ struct reading::parts {
         auditor({options.analysis_id.value_or(""), options.build_id.value_or("")}),
         foreign(counts, others.rows), configured(config.has_value()) {
     records.sinks = {&auditor, others.records};
-    events.listeners = {&counts, &findings, &maker, others.events};
+    events.listeners = {&counts, &findings, &analyses, &maker, others.events};
     if (others.rows != nullptr) {
       events.listeners.push_back(&rows.emplace(*others.rows));
     }
@@ -107,6 +108,7 @@ struct reading::parts {
   trace_options options;
   census counts;
   finding_merger findings;
+  analysis_keeper analyses;
   runtime::auditor auditor;
   foreign_trace foreign;
   bool configured;
@@ -157,6 +159,7 @@ assessment reading::verdict() const {
   out.audit = parts_->auditor.audit();
   parts_->counts.report(out);
   parts_->findings.report(out);
+  parts_->analyses.report(out);
   for (const placed_finding& each : out.findings) {
     parts_->auditor.recall(each.found);
   }

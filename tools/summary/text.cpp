@@ -1,44 +1,18 @@
 #include <algorithm>
 #include <cstddef>
-#include <initializer_list>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "console.hpp"
+#include "summary/phrases.hpp"
 #include "summary/wording.hpp"
 
 namespace tensorvigil::tool {
 namespace {
 
-using detail::append;
-using detail::fragment;
-using detail::quoted;
-using detail::text;
+using namespace phrases;
 
 constexpr std::size_t max_other_findings = 20;
-constexpr std::size_t max_names = 6;
-
-/// All that comes from a trace passes through here.
-std::string line(std::initializer_list<fragment> parts) {
-  return printable(text(parts)) + '\n';
-}
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  const char* const plural = noun.ends_with('o') ? "es" : "s";
-  return text({count, " ", noun, count == 1 ? "" : plural});
-}
-
-std::string listed(const auto& items, const auto& spelt) {
-  std::string out;
-  for (std::size_t i = 0; i < std::min(items.size(), max_names); ++i) {
-    append(out, {i == 0 ? "" : ", ", spelt(items[i])});
-  }
-  return items.size() > max_names ? text({out, " and ", items.size() - max_names, " more"}) : out;
-}
-
-std::string in_quotes(const std::string& name) {
-  return text({quoted{name}});
-}
 
 std::string duration(std::uint64_t nanoseconds) {
   constexpr const char* units[] = {" ns", " us", " ms", " s"};
@@ -50,13 +24,12 @@ std::string duration(std::uint64_t nanoseconds) {
   return text({detail::number{detail::bits_of(value), 3}, units[unit]});
 }
 
-std::string heading(std::string_view title) {
-  return '\n' + styled(style::bold, title) + '\n';
-}
-
 std::string verdict_text(const assessment& verdict) {
   if (const placed_finding* const first = verdict.first_cause()) {
     return finding_text(*first, verdict, true);
+  }
+  if (verdict.sites == 0 && !verdict.analyses.empty()) {
+    return styled(style::bold, "No finding above Low") + ": the trace has only analyses.\n";
   }
   if (verdict.sites == 0) {
     return styled(style::yellow, "Nothing was checked") +
@@ -153,34 +126,12 @@ std::string audit_text(const assessment& verdict) {
 
 } // namespace
 
-std::string finding_text(const placed_finding& placed, const assessment& verdict, bool in_full) {
-  constexpr const char* levels[] = {"Info", "Low", "Medium", "High", "Critical"};
-  constexpr style looks[] = {style::faint, style::faint, style::yellow, style::red, style::red};
-  const finding& found = placed.found;
-  const auto level = static_cast<std::size_t>(found.severity);
-  const std::string file =
-      placed.run < verdict.run_files.size() ? ", " + in_quotes(verdict.run_files[placed.run]) : "";
-  std::string out = styled(looks[level], levels[level]);
-  out += line(
-      {": ", found.kind, placed.has_step ? text({" at step ", found.step}) : "",
-       found.scope ? " of request " + in_quotes(*found.scope) : "",
-       verdict.runs > 1 ? text({" in start ", placed.run + 1, " of ", verdict.runs, file}) : ""});
-  out += line({"  ", name_of(found.role), " ", quoted{found.site}, " ", found.message});
-  if (in_full && !found.evidence.empty()) {
-    out += line({"  Evidence: ", listed(found.evidence, [](const measurement& each) {
-                   return text({each.name, " ", detail::number{detail::bits_of(each.value), 7}});
-                 })});
-  }
-  if (in_full && found.echoes != 0) {
-    out += line({"  Then: ", counted(found.echoes, "echo"), " up to step ", found.last_step,
-                 found.echo_sites.empty() ? "" : ", at ", listed(found.echo_sites, in_quotes)});
-  }
-  return found.advice.empty() ? out : out + line({"  Next: ", found.advice});
-}
-
 std::string summary_text(const assessment& verdict, const gradient_flow_summary& flow) {
-  std::string out = verdict_text(verdict) + other_findings(verdict) + run_text(verdict, flow) +
-                    audit_text(verdict);
+  std::string out = verdict_text(verdict) + other_findings(verdict);
+  for (const placed_analysis& each : verdict.analyses) {
+    out += analysis_text(each, verdict);
+  }
+  out += run_text(verdict, flow) + audit_text(verdict);
   out += verdict.caveats.empty() ? "" : heading("Notes");
   for (const std::string& caveat : verdict.caveats) {
     out += line({"  ", caveat});

@@ -11,6 +11,7 @@ const flagged = recorded.verdict.findings.map((found) => Number(found.step));
 zoom.all = extent([...(recorded.timeline.steps ?? []), ...flagged]);
 
 showVerdict(element("verdict"), recorded);
+showAnalyses(element("analyses"), recorded);
 document.title = `${document.querySelector("h1").textContent} · ${source} · tensorvigil`;
 
 // The verdict is painted before the rest is built.

@@ -18,6 +18,43 @@ function echoesOf(found) {
   ];
 }
 
+function causeOf({ cause }) {
+  return cause && html("div", { class: "cause" },
+    html("h3", {}, "Cause"),
+    figures("pairs", [
+      ["Mechanism", prose(cause.mechanism)],
+      ["Op", cause.op && code(shortened(cause.op, 200))],
+      ["Input", cause.input && code(shortened(cause.input, 200))],
+      ["Row", cause.row],
+      ["Channel", cause.channel],
+      ["Slot", cause.slot],
+      ["Would fit", cause.scale_exponent && `scaled by 2^${cause.scale_exponent}`],
+    ]));
+}
+
+/** A row for each site, in the order of their last probes, and a column for each step. */
+function historyOf({ history }) {
+  const steps = [...new Set(history.map(([step]) => step))];
+  const sites = new Map();
+  for (const [step, site, role, figure, bad] of history) {
+    const key = `${role} ${site}`;
+    const row = sites.get(key) ?? { site, role, cells: new Map() };
+    row.cells.set(step, bad > 0 ? html("span", { class: "alarm" }, `${whole(bad)} non-finite`)
+      : figure === null ? "finite" : number(figure));
+    sites.delete(key);
+    sites.set(key, row);
+  }
+  const row = ({ site, role, cells }) => html("tr", {},
+    html("td", { class: "text" }, code(shortened(site, 60)), role === "gradient" && " gradient"),
+    steps.map((step) => html("td", {}, cells.get(step))));
+  return history.some(([, , , figure]) => figure !== null) && html("div", { class: "history" },
+    html("h3", {}, "What led up to it, by largest magnitude"),
+    html("div", { class: "scroller" }, html("table", {},
+      html("thead", {}, html("tr", {}, html("th", { class: "text" }, "Step"),
+        steps.map((step) => html("th", { scope: "col" }, whole(step))))),
+      html("tbody", {}, [...sites.values()].map(row)))));
+}
+
 function account(found, { verdict, timeline }) {
   const row = timeline.tensors.find((each) => each.name === found.site && each.role === found.role);
   const open = row && { href: "#tensors", onclick: () => revealTensor(row) };
@@ -38,7 +75,9 @@ function account(found, { verdict, timeline }) {
           ["Start", verdict.runs > 1 && `${found.run + 1} of ${verdict.runs}`],
           ["Time", time && `${time.slice(0, 19).replace("T", " ")} UTC`],
           ["Found", found.from_replay && "on reading the trace"],
+          ["Bundle", found.bundle && code(found.bundle)],
         ])),
+      causeOf(found),
       found.evidence.length > 0 && html("div", {},
         html("h3", {}, "Evidence"),
         figures("pairs", found.evidence.map(([name, value]) => [name, exact(value)]))),
@@ -47,12 +86,16 @@ function account(found, { verdict, timeline }) {
           html("h3", {}, "What to try"),
           html("p", { class: "advice" }, found.advice),
         ],
-        echoesOf(found))),
+        echoesOf(found)),
+      historyOf(found)),
   ];
 }
 
 /** The mood, the heading and the text of a run with no first cause. */
 function withoutCause({ verdict, timeline }) {
+  if (timeline.rows === 0 && verdict.analyses.length > 0) {
+    return ["unknown", "No finding above Low", "The trace has only analyses, which are below."];
+  }
   if (timeline.rows === 0) {
     return ["unknown", "Nothing was checked", [
       "The trace has no tensor and no scalar, so it says nothing about the run's health. Probe ",

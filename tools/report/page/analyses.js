@@ -1,0 +1,37 @@
+// The results that the run recorded: checks, forecasts and comparisons.
+
+function analysisTable({ columns, rows }) {
+  const isText = columns.map((_, i) => rows.some((row) => typeof row[i] === "string"));
+  const spelt = (cell) =>
+    typeof cell === "string" ? cell : Number.isSafeInteger(cell) ? whole(cell) : number(cell);
+  const look = (i) => ({ class: isText[i] ? "text" : "" });
+  const body = html("tbody");
+  const row = (cells) => html("tr", {}, cells.map((cell, i) => html("td", look(i), spelt(cell))));
+  const headings = columns.map((name, i) => html("th", { scope: "col", ...look(i) }, prose(name)));
+  return [
+    html("div", { class: "scroller" },
+      html("table", {}, html("thead", {}, html("tr", {}, headings)), body)),
+    inBatches(body, rows, 10, row),
+  ];
+}
+
+function analysisCard(result, runs) {
+  return html("div", { class: "card analysis" },
+    html("h3", {}, result.severity && [html("span", { class: result.severity }, badge(result))],
+      `${prose(result.kind)} at step ${whole(result.step)}`,
+      result.scope && [" of request ", code(shortened(result.scope, 40))],
+      runs > 1 && ` in start ${result.run + 1} of ${runs}`),
+    html("p", { class: "message" }, result.headline),
+    result.notes.map((text) => note(text)),
+    result.rows.length > 0 && analysisTable(result),
+    result.rows_left_out > 0 && note(`Not shown: ${counted(result.rows_left_out, "more row")}.`),
+    result.others > 0 && note(`Not shown: ${whole(result.others)} more of this kind.`));
+}
+
+function showAnalyses(section, { verdict: { analyses, runs } }) {
+  if (analyses.length === 0) {
+    section.remove();
+    document.querySelector('nav [href="#analyses"]').remove();
+  }
+  furnish(section, {}, analyses.map((result) => analysisCard(result, runs)));
+}

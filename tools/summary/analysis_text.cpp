@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <iterator>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "summary/phrases.hpp"
+#include "summary/wording.hpp"
+
+namespace tensorvigil::tool {
+namespace {
+
+using namespace phrases;
+
+constexpr std::size_t max_rows = 8;
+
+std::string cell_text(const analysis::cell& cell) {
+  if (const auto* const figure = std::get_if<double>(&cell)) {
+    const bool count = std::abs(*figure) < 1e15 && *figure == std::floor(*figure);
+    return text({detail::number{detail::bits_of(*figure), count ? 15 : 4}});
+  }
+  const auto* const words = std::get_if<std::string>(&cell);
+  return words != nullptr ? *words : "-";
+}
+
+} // namespace
+
+std::string analysis_text(const placed_analysis& placed, const assessment& verdict) {
+  const analysis& result = placed.result;
+  std::string out = heading(text(
+      {"Analysis: ", result.kind, " at step ", placed.step,
+       origin(placed.scope, placed.run, verdict),
+       placed.others != 0 ? text({" (", placed.others, " more of its kind not shown)"}) : ""}));
+  out += result.headline.empty() ? "" : line({"  ", result.headline});
+  for (const std::string& note : result.notes) {
+    out += line({"  ", note});
+  }
+  const std::size_t shown = std::min(result.rows.size(), max_rows);
+  std::vector<std::vector<std::string>> rows = {result.columns};
+  for (std::size_t row = 0; row < shown; ++row) {
+    std::ranges::transform(result.rows[row], std::back_inserter(rows.emplace_back()), cell_text);
+  }
+  out += shown == 0 ? "" : table("    ", rows);
+  if (shown < result.rows.size()) {
+    out +=
+        line({"  And ", counted(result.rows.size() - shown, "more row"), ", which --json lists."});
+  }
+  if (placed.rows_left_out != 0) {
+    out += line({"  The trace had no room for ", counted(placed.rows_left_out, "more row"), "."});
+  }
+  return out;
+}
+
+} // namespace tensorvigil::tool
