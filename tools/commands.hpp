@@ -17,6 +17,22 @@ struct inspect_options {
   std::optional<std::string> config_file;
 };
 
+/// What a run is compared with, and how.
+struct comparison_options {
+  std::string reference;
+  std::optional<std::string> map_file;
+  std::string precision;
+  std::optional<double> tolerance;
+};
+
+struct diff_command_options {
+  comparison_options against;
+  std::string run;
+  std::optional<std::string> config_file;
+  bool json = false;
+  bool all = false;
+};
+
 /// Which traces to read, and how.
 struct trace_options {
   std::vector<std::string> paths;
@@ -49,6 +65,7 @@ struct export_options {
 
 exit_status run_inspect(const inspect_options& options);
 exit_status run_summary(const summary_options& options);
+exit_status run_diff(const diff_command_options& options);
 exit_status run_report(const report_options& options);
 exit_status run_export(const export_options& options);
 

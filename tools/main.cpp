@@ -31,6 +31,25 @@ void add_trace_options(CLI::App& command, trace_options& options) {
       ->type_name("ID");
 }
 
+/// They need the option that gives the reference.
+void add_comparison_options(CLI::App& command, comparison_options& options,
+                            CLI::Option* reference) {
+  command.add_option("--map", options.map_file, "Which tensors belong together, in JSON")
+      ->type_name("FILE")
+      ->needs(reference);
+  command
+      .add_option("--precision", options.precision,
+                  "The coarsest format that either side computes in, if its tensors do not show "
+                  "it: f16, bf16, q8_0, q4_K and so on")
+      ->type_name("TYPE")
+      ->needs(reference);
+  command
+      .add_option("--tolerance", options.tolerance,
+                  "A fixed limit on the relative error, instead of one that follows the noise")
+      ->type_name("X")
+      ->needs(reference);
+}
+
 CLI::App* add_inspect(CLI::App& app, inspect_options& options) {
   CLI::App* const command = app.add_subcommand("inspect", "Measure the tensors in files");
   command
@@ -58,6 +77,29 @@ CLI::App* add_summary(CLI::App& app, summary_options& options) {
                     "Show findings as a running job records them, until it ends or Ctrl-C");
   command->footer("Exit status: 0 with no High or Critical finding, 1 with one, 2 if a trace "
                   "cannot be read.\nExample: tensorvigil summary run.jsonl --follow");
+  return command;
+}
+
+CLI::App* add_diff(CLI::App& app, diff_command_options& options) {
+  CLI::App* const command =
+      app.add_subcommand("diff", "Find the first tensor that departs from a reference");
+  CLI::Option* const reference =
+      command
+          ->add_option("REFERENCE", options.against.reference,
+                       "A trace, a .safetensors, .npz or .npy file, or a folder of .npy files")
+          ->type_name("")
+          ->required();
+  command->add_option("RUN", options.run, "Any of those")->type_name("")->required();
+  add_comparison_options(*command, options.against, reference);
+  command->add_flag("--json", options.json, "Write JSON");
+  command->add_flag("--all", options.all, "List every pair and every unmatched name");
+  command
+      ->add_option("--config", options.config_file,
+                   "A DebugConfig, for its differential_debugging_config")
+      ->type_name("FILE");
+  command->footer("Exit status: 0 if the tensors agree, 1 at a divergence, 2 if a side cannot be "
+                  "read or nothing matches.\n"
+                  "Example: tensorvigil diff reference.safetensors dump --map names.json");
   return command;
 }
 
@@ -112,10 +154,12 @@ exit_status run(int argc, char** argv) {
 
   inspect_options inspect;
   summary_options summary;
+  diff_command_options diff;
   report_options report;
   export_options exported;
   const CLI::App* const inspecting = add_inspect(app, inspect);
   const CLI::App* const summarising = add_summary(app, summary);
+  const CLI::App* const comparing = add_diff(app, diff);
   const CLI::App* const reporting = add_report(app, report);
   const CLI::App* const exporting = add_export(app, exported);
   try {
@@ -133,6 +177,9 @@ exit_status run(int argc, char** argv) {
   }
   if (summarising->parsed()) {
     return run_summary(summary);
+  }
+  if (comparing->parsed()) {
+    return run_diff(diff);
   }
   if (reporting->parsed()) {
     return run_report(report);
