@@ -121,10 +121,10 @@ TEST_CASE("Half precision can pass a gradient and fail one") {
   CHECK(failed >= 4);
 }
 
-TEST_CASE("A large parameter costs no more than a small one, yet a wrong part is found") {
+TEST_CASE("A large parameter takes few evaluations, yet a wrong part is found") {
   sines large({128, 100});
   CHECK(large.check().passed());
-  CHECK(large.check().evaluations == sines({8, 8}).check().evaluations);
+  CHECK(large.check().evaluations < 100);
 
   fault expected = fault::element;
   std::function<bool(const tv::axes&)> spoiled = [](auto& at) { return at == tv::axes(77, 41); };

@@ -94,13 +94,20 @@ private:
     if (root_mean_square(tested_.gradient()) == 0) {
       return as(gradient_fault::zero, "is zero, yet the loss depends on the parameter");
     }
-    const auto flat = [](seen_as each) { return std::abs(each.measured()) <= each.uncertainty; };
+    const auto flat = [](seen_as each) {
+      return std::abs(each.measured()) <=
+             (each.wrong() ? std::abs(each.claimed) / 10 : each.uncertainty + each.allowed);
+    };
     const double ratio = 1 + multiple_of(&observation::claimed);
     if (ratio == 0 || std::all_of(seen_.begin(), seen_.end(), flat)) {
       return as(gradient_fault::spurious,
                 "is not zero, yet the loss does not follow the parameter");
     }
-    if (fits([&](seen_as each) { return ratio * each.claimed; })) {
+    const auto sharp = [](seen_as each) {
+      return each.uncertainty < std::abs(each.measured()) / 4;
+    };
+    if (std::any_of(seen_.begin(), seen_.end(), sharp) &&
+        fits([&](seen_as each) { return ratio * each.claimed; })) {
       out.factor = 1 / ratio;
       const int digits = std::abs(ratio - 1) < 0.05 ? 6 : 3;
       return std::abs(ratio + 1) < 0.05

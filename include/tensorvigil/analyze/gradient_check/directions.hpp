@@ -33,13 +33,13 @@ public:
     return random([](std::size_t) { return true; });
   }
 
-  /// Uphill on the largest elements. Their terms add up, so it rises furthest above the noise.
-  [[nodiscard]] direction uphill(const std::vector<double>& gradient) const {
+  /// Uphill on the largest elements. Their terms add up, so it rises far above the noise.
+  [[nodiscard]] direction uphill(const std::vector<double>& gradient, std::size_t count) const {
     direction out(size_);
     for (std::size_t position = 0; position < size_; ++position) {
       out[position] = {position, gradient[position] < 0 ? -1.0 : 1.0};
     }
-    const auto kept = static_cast<std::ptrdiff_t>(std::min<std::size_t>((size_ + 1) / 2, 32));
+    const auto kept = static_cast<std::ptrdiff_t>(count);
     std::partial_sort(out.begin(), out.begin() + kept, out.end(), [&](move a, move b) {
       return std::abs(gradient[a.position]) > std::abs(gradient[b.position]);
     });

@@ -39,20 +39,23 @@ public:
     for (std::size_t i = 0; i < options_.directions; ++i) {
       observe(draw_.random());
     }
-    const std::vector<observation> overall = seen_;
-    observe(draw_.uphill(tested_.gradient()));
+    random_ones_ = seen_.size();
+    for (std::size_t count = 4; count <= std::min<std::size_t>(tested_.size(), 1024); count *= 4) {
+      observe(draw_.uphill(tested_.gradient(), count));
+    }
     for (const std::size_t position : draw_.sample(options_.elements)) {
       observe({{position, 1.0}});
     }
     out.noise = meter_.noise();
     const double evidence = weigh_errors();
-    estimate_error(overall, evidence >= convincing, out);
+
     if (evidence >= convincing) {
       out.status = check_status::failed;
+      out.error = relative_error();
       diagnosis(tested_, meter_, draw_, seen_).explain(suspect_, suspect_error_, out);
       return;
     }
-    out.resolution = std::max(out.resolution, out.error);
+    out.resolution = resolution();
     if (!out.resolution || *out.resolution > coarsest_pass() || evidence >= convincing / 2) {
       out.status = check_status::inconclusive;
       out.message = "could not be judged: " + obstacle(out);
@@ -68,7 +71,12 @@ private:
   struct sizes {
     double for_tolerance;
     double for_resolution;
+    bool negligible;
   };
+
+  static double root_of(std::size_t count) noexcept {
+    return std::sqrt(static_cast<double>(count));
+  }
 
   static double usual_tolerance(dtype precision) noexcept {
     constexpr double by_dtype[] = {1e-6, 1e-3, 2e-2, 6e-2};
@@ -79,29 +87,33 @@ private:
   /// of sums that cancel. It has no size of its own to be judged by.
   [[nodiscard]] sizes sizes_of(const subject& tested, dtype precision, double model_size) const {
     const double own = root_mean_square(tested.gradient());
-    const double residue = std::min(64 * roundoff(precision), 0x1p-7) * model_size;
-    return own > residue ? sizes{own, own} : sizes{4 * residue / tolerance_, model_size};
+    const double residue = std::min(1024 * roundoff(precision), 0x1p-7) * model_size;
+    return own > residue ? sizes{own, own, false}
+                         : sizes{3 * residue / tolerance_, model_size, true};
   }
 
   [[nodiscard]] double coarsest_pass() const noexcept {
-    const double usual = std::max(5 * tolerance_, options_.tolerance ? 0 : 0.05);
-    return size_.for_tolerance == size_.for_resolution ? usual : 0.05;
+    const double usual = std::max(5 * tolerance_, options_.tolerance ? 0 : 0.02);
+    return size_.negligible ? 0.05 : usual;
   }
 
   /// On a kink any slope between those of its sides is right. Kinks of both signs can cancel in one
   /// direction's bend, so each slope is granted those that the others saw.
   [[nodiscard]] double weigh_errors() const {
-    std::vector<double> kinks_of_elements;
+    std::vector<double> of_elements = {0};
+    double per_element = 0;
     for (const slope& each : seen_) {
       if (each.elements == 1) {
-        kinks_of_elements.push_back(each.kink);
+        of_elements.push_back(each.kink);
+      } else {
+        per_element = std::max(per_element, each.kink / root_of(each.elements));
       }
     }
-    const double per_element = root_mean_square(kinks_of_elements);
+    per_element = std::max(per_element, root_mean_square(of_elements));
+    const double largest = *std::max_element(of_elements.begin(), of_elements.end());
     double evidence = 0;
     for (const slope& each : seen_) {
-      const double kink =
-          std::max(kink_, per_element * std::sqrt(static_cast<double>(each.elements)));
+      const double kink = std::max(largest, per_element * root_of(each.elements));
       const double bound = each.allowed + each.uncertainty + 2 * kink;
       if (each.steady && std::abs(each.error) > bound) {
         evidence += std::abs(each.error) / std::max(bound, std::abs(each.error) / convincing / 2);
@@ -116,32 +128,44 @@ private:
       return;
     }
     seen_.emplace_back(found, along, tested_);
-    kink_ = std::max(kink_, found.kink);
+    on_kink_ = on_kink_ || found.kink > found.allowed;
     if (found.wrong() && std::abs(found.error) > std::abs(suspect_error_)) {
       suspect_ = along;
       suspect_error_ = found.error;
     }
   }
 
-  void estimate_error(const std::vector<observation>& overall, bool wrong,
-                      parameter_check& out) const {
-    if (overall.empty()) {
-      return;
+  /// Along random signs, a slope's deviation is the L2 norm of the tensor behind it.
+  template <class Figure>
+  [[nodiscard]] double norm_of(const Figure& figure) const {
+    std::vector<double> figures(random_ones_);
+    std::transform(seen_.data(), seen_.data() + random_ones_, figures.begin(), figure);
+    return root_mean_square(figures);
+  }
+
+  [[nodiscard]] std::optional<double> relative_error() const {
+    const double whole = std::max(norm_of([](const slope& each) { return each.claimed; }),
+                                  norm_of([](const slope& each) { return each.measured(); }));
+    const double error = norm_of([](const slope& each) { return each.error; });
+    return whole > 0 ? std::optional(error / whole) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<double> resolution() const {
+    const double whole = size_.for_resolution * root_of(tested_.size());
+    const double hidden =
+        norm_of([](const slope& each) { return std::max(each.allowed, each.agreement); });
+    if (whole == 0 || random_ones_ == 0) {
+      return std::nullopt;
     }
-    const auto spread = [&](const auto& figure) {
-      std::vector<double> figures(overall.size());
-      std::transform(overall.begin(), overall.end(), figures.begin(), figure);
-      return root_mean_square(figures);
-    };
-    const double error = spread([](const slope& each) { return each.error; });
-    const double hidden = spread([](const slope& each) { return each.allowed + each.uncertainty; });
-    const double size = wrong ? root_mean_square(tested_.gradient()) : size_.for_resolution;
-    const double measured = wrong ? spread([](const slope& each) { return each.measured(); }) : 0;
-    const double norm = std::max(size * std::sqrt(static_cast<double>(tested_.size())), measured);
-    if (norm > 0) {
-      out.error = error / norm;
-      out.resolution = hidden / norm;
+    // A wrong scale shows best uphill, where no random sign can cancel it.
+    std::optional<double> uphill;
+    for (std::size_t i = random_ones_; i < seen_.size() && seen_[i].elements > 1; ++i) {
+      if (!size_.negligible) {
+        const double share = seen_[i].agreement / seen_[i].claimed;
+        uphill = std::min(share, uphill.value_or(share));
+      }
     }
+    return std::max(hidden / whole, uphill.value_or(0));
   }
 
   [[nodiscard]] std::string obstacle(const parameter_check& out) const {
@@ -154,14 +178,15 @@ private:
     if (*out.resolution <= coarsest_pass()) {
       return "a few differences disagree with it, by too little to be sure; try another seed";
     }
-    const std::string hidden = text({", which could hide an error of ", percent(*out.resolution)});
+    const std::string hidden = text({", which could hide an error of ",
+                                     *out.resolution < 1 ? percent(*out.resolution) : "100%"});
     if (loss_.scatter >= meter_.noise() / 2 && loss_.scatter > 0) {
       return text({"the loss varies by ", about(loss_.scatter), " with the same parameters", hidden,
                    "; fix its random seed and its batch"});
     }
-    if (kink_ > 0) {
-      return text({"the loss has a kink at these values", hidden,
-                   "; add a little noise to the parameters"});
+    if (on_kink_) {
+      return text({"the loss has kinks at or near these values", hidden,
+                   "; add a little noise to the parameters, or use a wider dtype"});
     }
     return text({"the loss is too rough (its noise is ", about(meter_.noise()), ")", hidden,
                  "; compute it in a wider dtype, or on a smaller batch"});
@@ -175,7 +200,8 @@ private:
   sizes size_;
   slope_meter meter_;
   std::vector<observation> seen_;
-  double kink_ = 0;
+  std::size_t random_ones_ = 0; // which come first
+  bool on_kink_ = false;
   direction suspect_;
   double suspect_error_ = 0;
 };

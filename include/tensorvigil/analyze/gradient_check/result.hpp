@@ -44,8 +44,8 @@ struct parameter_check {
   std::optional<gradient_fault> fault = {};
   std::optional<double> factor = {}; ///< of `sign`, `scaled` and `decay_term`
   std::optional<axes> index = {};    ///< of a wrong element
-  /// Both estimate an L2 norm, as a share of the gradient's: that of its error, and that of an
-  /// error that could have stayed hidden.
+  /// Both estimate an L2 norm as a share of the gradient's: of its error if it failed, and
+  /// otherwise of an error that could have stayed hidden.
   std::optional<double> error = {};
   std::optional<double> resolution = {};
   std::optional<double> noise = {}; ///< the deviation of the loss

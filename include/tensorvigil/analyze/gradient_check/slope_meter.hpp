@@ -19,6 +19,7 @@ struct slope {
   double uncertainty = 0; ///< of the measurement
   double allowed = 0;     ///< the error that rounding in a correct gradient may cause
   double kink = 0;        ///< half the jump in the slope, if the parameter sits on one
+  double agreement = 0;   ///< the least error that any step showed, with its noise
   bool known = false;     ///< some step gave a finite loss
   bool steady = false;    ///< the error is there at every step
 
@@ -43,10 +44,11 @@ public:
     const double unit = roundoff(precision);
     const double spread = root_mean_square(tested.values());
     const double size = spread > 0 ? spread : 1.0 / 16;
-    longest_ = std::max(size, 1.0) * std::sqrt(std::sqrt(unit));
+    longest_ = std::max(size, 1.0) / 4;
     shortest_start_ = size * std::sqrt(unit);
     const double step = power_below(size * std::cbrt(unit * unit));
-    rounding_ = rounding_noise(loss, tested, everywhere, step, longest_ / 4);
+    rounding_ =
+        rounding_noise(loss, tested, everywhere, step, longest_ * std::sqrt(std::sqrt(unit)));
   }
 
   [[nodiscard]] double noise() const noexcept {
@@ -77,6 +79,8 @@ public:
         }
         break;
       }
+      const double agreement = std::abs(next->error) + noise_at(step);
+      out.agreement = levels.empty() ? agreement : std::min(out.agreement, agreement);
       levels.push_back(*next);
       if (std::abs(next->error) <= out.allowed) {
         out.known = true;
@@ -99,7 +103,7 @@ public:
   }
 
 private:
-  static constexpr int most_levels = 10;
+  static constexpr int most_levels = 14;
 
   struct level {
     double step;
