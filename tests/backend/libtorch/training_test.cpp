@@ -9,6 +9,7 @@
 #include <ATen/autocast_mode.h>
 #include <torch/torch.h>
 
+#include <tensorvigil/analyze/gradient_check.hpp>
 #include <tensorvigil/backend/libtorch.hpp>
 
 #include "networks.hpp"
@@ -439,4 +440,50 @@ TEST_CASE("T16: a loss scaler that keeps falling") {
   }
   CHECK(job.scale < 1);
   CHECK(seen.first_alarm().kind == "loss_scaler");
+}
+
+namespace {
+
+/// x tanh(x), whose backward pass may forget that the tanh depends on x too.
+struct gated : torch::autograd::Function<gated> {
+  using context = torch::autograd::AutogradContext;
+  using tensors = torch::autograd::variable_list;
+
+  static Tensor forward(context* saved, const Tensor& x, bool correct) {
+    const Tensor gate = x.tanh();
+    saved->save_for_backward({correct ? gate + x * (1 - gate * gate) : gate});
+    return x * gate;
+  }
+  static tensors backward(context* saved, const tensors& incoming) {
+    return {incoming[0] * saved->get_saved_variables()[0], Tensor()};
+  }
+};
+
+} // namespace
+
+TEST_CASE("T15: a custom function with a wrong backward pass, and its healthy twin") {
+  for (const bool correct : {false, true}) {
+    torch::manual_seed(1);
+    const examples batch = fashion().part(0, 8);
+    nn::Linear first(784, 12);
+    nn::Linear second(12, 10);
+    const auto loss = [&] {
+      const Tensor hidden = gated::apply(first(batch.images.flatten(1)), correct);
+      return torch::cross_entropy_loss(second(hidden), batch.labels);
+    };
+    loss().backward();
+
+    tv::gradient_check<tv::backend::libtorch> check;
+    check.add("first.weight", first->weight, first->weight.grad());
+    check.add("second.weight", second->weight, second->weight.grad());
+    const Tensor before = first->weight.clone();
+    const torch::NoGradGuard forward_only;
+    const auto result = check.run([&] { return loss().item<double>(); });
+
+    INFO(result.to_analysis().headline);
+    CHECK(result.parameters.at(0).status ==
+          (correct ? tv::check_status::passed : tv::check_status::failed));
+    CHECK(result.parameters.at(1).status == tv::check_status::passed);
+    CHECK(first->weight.equal(before));
+  }
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -8,6 +9,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
+#include <tensorvigil/analyze/sanitizer.hpp>
 #include <tensorvigil/backend/ggml.hpp>
 
 #include "backend/laws.hpp"
@@ -190,4 +192,46 @@ TEST_CASE("what ggml cannot decode is refused") {
   for (const ggml_tensor* tensor : {undecodable, across_blocks}) {
     laws::check_skipped<backend>(tensor, tv::view_error::unsupported);
   }
+}
+
+TEST_CASE("I6: a custom op that splits its work between threads and drops the remainder") {
+  const auto twice = [](ggml_tensor* out, const ggml_tensor* in, int thread, int threads,
+                        void* rounds_up) {
+    const std::int64_t count = ggml_nelements(out);
+    const std::int64_t share =
+        (count + (*static_cast<bool*>(rounds_up) ? threads - 1 : 0)) / threads;
+    for (std::int64_t i = thread * share; i < std::min(count, (thread + 1) * share); ++i) {
+      static_cast<float*>(out->data)[i] = 2 * static_cast<const float*>(in->data)[i];
+    }
+  };
+  bool correct = GENERATE(false, true);
+  const ggml_context_ptr context(ggml_init({std::size_t{1} << 20U, nullptr, true}));
+  ggml_tensor* x = ggml_new_tensor_2d(context.get(), GGML_TYPE_F32, 7, 3);
+  ggml_tensor* y = ggml_map_custom1(context.get(), x, twice, 2, &correct);
+  ggml_cgraph* graph = ggml_new_graph(context.get());
+  ggml_build_forward_expand(graph, y);
+  const ggml_backend_ptr cpu(ggml_backend_dev_init(fixture::cpu_device(), nullptr));
+  const ggml_backend_buffer_ptr buffer(ggml_backend_alloc_ctx_tensors(context.get(), cpu.get()));
+  ggml_backend_buffer_clear(buffer.get(), 0);
+
+  const auto result = tv::sanitizer<backend>().input("x", x).output("y", y).run(
+      [&] { REQUIRE(ggml_backend_graph_compute(cpu.get(), graph) == GGML_STATUS_SUCCESS); });
+  CHECK(result.to_analysis().headline ==
+        (correct ? "The sanitizer found no defect."
+                 : R"("y" was never written in its last element, at [0, 0, 2, 6].)"));
+}
+
+TEST_CASE("a quantized constant is guarded on the host and on a device, but not poisoned") {
+  arena tensors(memory(GENERATE(true, false)));
+  const std::vector<std::byte> blocks = quantize(GGML_TYPE_Q8_0, 6, 64);
+  ggml_tensor* weight = tensors.make(GGML_TYPE_Q8_0, {6, 64}, blocks.data());
+  const tv::constant_tensor<backend> constant("weight", weight);
+  CHECK(constant.check(weight).passed());
+
+  const std::size_t last_of_row_2 = 3 * weight->nb[1] - 1;
+  const std::byte flipped = ~blocks[last_of_row_2];
+  ggml_backend_tensor_set(weight, &flipped, last_of_row_2, 1);
+  CHECK(constant.check(weight).defects.at(0).first == tv::axes(0, 0, 2, 63));
+  CHECK(tv::sanitizer<backend>().input("weight", weight).run([] {}).status ==
+        tv::check_status::refused);
 }
