@@ -125,6 +125,10 @@ public:
     writer_.flush();
   }
 
+  void amend(const finding& found) {
+    on_finding(found);
+  }
+
   void on_end(const end_event& event) {
     if (!event.run.scope && writer_.forked()) {
       return; // a child that only exits has no run of its own

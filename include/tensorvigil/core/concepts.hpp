@@ -95,6 +95,10 @@ concept annotates = requires(state_of<Policy>& state, finding& found, const run_
   state.annotate(found, run);
 };
 
+/// A collector that is told when an action has given a finding its bundle.
+template <class Policy>
+concept amends = requires(state_of<Policy>& state, const finding& found) { state.amend(found); };
+
 template <class Policy>
 concept sees_intermediates =
     requires { typename std::integral_constant<need, Policy::intermediate_needs>; };

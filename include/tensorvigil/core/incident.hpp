@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +11,7 @@
 #include <tensorvigil/core/finding.hpp>
 #include <tensorvigil/core/limits.hpp>
 #include <tensorvigil/core/log_sink.hpp>
+#include <tensorvigil/core/snapshot.hpp>
 #include <tensorvigil/core/tensor_data.hpp>
 
 namespace tensorvigil {
@@ -25,16 +28,23 @@ struct action_context {
 
 } // namespace detail
 
+/// What the host had said of the run, when a finding was raised.
+struct run_details {
+  std::optional<double> learning_rate = {};
+  std::optional<double> loss_scale = {};
+  std::list<run_fact> facts = {}; ///< from `run_info`; `on_probe` is given none
+};
+
 /// What an action can reach and do. All the actions of one finding share it.
 class incident {
 public:
-  incident(const finding& found, const tensor_data* tensor, detail::action_context& context,
-           std::atomic<bool>& stop, const explainer* op = nullptr) noexcept
-      : found_(found), tensor_(tensor), op_(op), context_(context), stop_(stop) {}
+  incident(const finding& found, const run_details& run, detail::action_context& context,
+           std::atomic<bool>& stop, const tensor_data* tensor, const explainer* op) noexcept
+      : found_(found), run_(run), tensor_(tensor), op_(op), context_(context), stop_(stop) {}
 
   /// The same moment, for another finding, which must outlive the result.
   [[nodiscard]] incident about(const finding& other) const noexcept {
-    return {other, tensor_, context_, stop_, op_};
+    return {other, run_, context_, stop_, tensor_, op_};
   }
 
   /// The tensor at fault, or null: a scalar has none, and one judged at a step's end is gone. If
@@ -48,6 +58,19 @@ public:
     if (op_ != nullptr) {
       op_->show_call(sink);
     }
+  }
+
+  [[nodiscard]] const run_details& run() const noexcept {
+    return run_;
+  }
+
+  /// Says where the evidence was saved. That reaches `finding::bundle` before the next action runs.
+  void set_bundle(std::string_view folder) {
+    bundle_ = folder;
+  }
+
+  [[nodiscard]] const std::string& bundle() const noexcept {
+    return bundle_;
   }
 
   [[nodiscard]] const tensorvigil::limits& limits() const noexcept {
@@ -99,10 +122,12 @@ public:
 
 private:
   const finding& found_;
+  const run_details& run_;
   const tensor_data* tensor_;
   const explainer* op_;
   detail::action_context& context_;
   std::atomic<bool>& stop_;
+  std::string bundle_;
   bool announced_ = false;
 };
 

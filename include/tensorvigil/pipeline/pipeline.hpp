@@ -31,7 +31,7 @@ class pipeline : public detail::front<pipeline<Backend, Features...>, Backend,
                 "tv::backend::raw, or the backend of your engine.");
   static_assert(composed::one_threading,
                 "tensorvigil: a pipeline has one threading policy. Remove the others.");
-  using diagnosis = detail::diagnosis_of<features<Features...>>;
+  using diagnosis = detail::diagnosis_of<typename composed::entries>;
   static_assert(sizeof(detail::check<diagnosis>) != 0); // instantiating it reports any fault
   static constexpr bool sound = std::same_as<diagnosis, detail::no_fault>;
 

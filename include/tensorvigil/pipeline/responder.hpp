@@ -24,9 +24,10 @@ struct responder<Plan, list<Policies...>, list<binding<Detectors, Actions>...>> 
   static constexpr bool can_stop =
       ((std::same_as<Detector, Detectors> && essential<Actions>) || ...);
 
+  /// Calls `bundled()` after an action that has set a bundle.
   TENSORVIGIL_COLD static void respond(hub<Plan>& owner, const raised_finding& raised,
-                                       const tensor_data* values, const explainer* op,
-                                       std::atomic<bool>& stop) {
+                                       [[maybe_unused]] incident& now,
+                                       [[maybe_unused]] const auto& bundled) {
     if (!((raised.detector == list<Policies...>::template index_of<Detectors>()) || ...)) {
       return;
     }
@@ -38,8 +39,7 @@ struct responder<Plan, list<Policies...>, list<binding<Detectors, Actions>...>> 
     if (answer == rate_limiter::answer::first_refusal) {
       owner.actions.sink.write(severity::medium, rate_notice(raised.found.kind, per_minute));
     }
-    [[maybe_unused]] incident now(raised.found, values, owner.actions, stop, op);
-    (act<Detectors, Actions>(owner, raised, allowed, now), ...);
+    (act<Detectors, Actions>(owner, raised, allowed, now, bundled), ...);
   }
 
   /// A bit for each policy that wants to see this probe's tensor. The caller holds `observing`.
@@ -66,16 +66,21 @@ struct responder<Plan, list<Policies...>, list<binding<Detectors, Actions>...>> 
       probe.index = unravel(*first, event.layout.shape);
     }
     const held lock(owner.acting);
-    incident now(probe, &values, owner.actions, stop, event.hints.explainer);
+    const run_details run{event.run.learning_rate, event.run.loss_scale};
+    incident now(probe, run, owner.actions, stop, &values, event.hints.explainer);
     (show<Policies>(owner, wanted, event, probe, now), ...);
   }
 
 private:
   template <class Detector, class Action>
-  static void act(hub<Plan>& owner, const raised_finding& raised, bool allowed, incident& now) {
+  static void act(hub<Plan>& owner, const raised_finding& raised, bool allowed, incident& now,
+                  const auto& bundled) {
     if (raised.detector == list<Policies...>::template index_of<Detector>() &&
         (allowed || essential<Action>) && owner.template is_on<Action>()) {
       owner.shared.template get<Action>().on_finding(raised.found, now);
+      if (!now.bundle().empty() && now.bundle() != raised.found.bundle) {
+        bundled();
+      }
     }
   }
 

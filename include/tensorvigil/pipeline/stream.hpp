@@ -2,13 +2,10 @@
 
 #include <atomic>
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
-#include <vector>
 
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/concepts.hpp>
@@ -16,6 +13,7 @@
 #include <tensorvigil/core/gate.hpp>
 #include <tensorvigil/core/step_hook.hpp>
 #include <tensorvigil/core/verdict.hpp>
+#include <tensorvigil/pipeline/dispatcher.hpp>
 #include <tensorvigil/pipeline/governor.hpp>
 #include <tensorvigil/pipeline/hub.hpp>
 #include <tensorvigil/pipeline/intake.hpp>
@@ -32,50 +30,25 @@ class stream;
 /// One sequence of steps: a pipeline's own, or a request's. A call scans with no lock, shows the
 /// event to the detectors and collectors under one lock, and runs any actions under the other.
 template <class Plan, class... Policies>
-class stream<Plan, list<Policies...>> {
-  using policies = list<Policies...>;
+class stream<Plan, list<Policies...>> : public dispatcher<Plan> {
+  using base = dispatcher<Plan>;
   using held_lock = held<typename Plan::mutex>;
   using meter = governor<hub<Plan>>;
 
-  template <role Role>
-  static constexpr need needs = (need::nothing | ... | needs_of<Policies>(Role));
-
-  static constexpr need intermediate_needs =
-      (need::nothing | ... | intermediate_needs_of<Policies>());
-
-  static constexpr bool computes =
-      !includes(need::non_finite, intermediate_needs | needs<role::activation> |
-                                      needs<role::gradient> | needs<role::parameter>);
-
-  template <class Handler>
-  static constexpr bool heard = (!lacks<state_of<Policies>, Handler> || ...);
-
-  template <class Policy>
-  static constexpr detector_identity identity = {policies::template index_of<Policy>(),
-                                                 responder<Plan>::template can_stop<Policy>,
-                                                 name_of_policy<Policy>};
+  using base::conclude;
+  using base::declared_at;
+  using base::hub_;
+  using base::intermediate_needs;
+  using base::quiet;
+  using base::raised_;
+  using base::run_;
+  using base::stopped;
 
 public:
   stream(hub<Plan>& owner, run_state run)
-      : hub_(&owner), run_(std::move(run)), own_(owner.pristine),
-        burst_offset_(run_.scope ? burst_offset(*run_.scope) : 0) {
-    run_.statistics_only = owner.actions.bounds.statistics_only;
+      : base(owner, std::move(run)), burst_offset_(run_.scope ? burst_offset(*run_.scope) : 0) {
     begin_step(0);
-    if constexpr (heard<on_begin_handler>) {
-      if (!run_.scope) {
-        begin();
-      }
-    }
-  }
-
-  /// Called once, by the owner, unless the stream was moved from.
-  void end() {
-    if constexpr (heard<on_end_handler>) {
-      held_lock lock(hub_->observing);
-      const auto findings = run_.scope ? std::vector<finding>() : hub_->books.findings.kept();
-      publish<on_end_handler>(end_event{run_, findings});
-      pass_on_notices(std::move(lock));
-    }
+    this->begin();
   }
 
   template <role Role, class Data>
@@ -86,14 +59,14 @@ public:
     [[maybe_unused]] const meter cost(*hub_);
     if constexpr (intermediate_needs == need::non_finite && std::same_as<Data, view> &&
                   !(watches<Policies> || ...)) {
-      if ((needs<Role> == need::non_finite || hint.intermediate) && !hint.absorbs &&
+      if ((base::needs(Role) == need::non_finite || hint.intermediate) && !hint.absorbs &&
           small_and_finite(data)) [[likely]] {
         held_lock lock(hub_->observing);
         hub_->all_finite.count = data.size();
         return observe<Role>(lock, name, data, hint, hub_->all_finite);
       }
     }
-    if constexpr (needs<Role> != intermediate_needs) {
+    if constexpr (base::needs(Role) != intermediate_needs) {
       if (hint.intermediate) {
         return scan_and_observe<Role, true>(name, data, hint);
       }
@@ -110,7 +83,7 @@ public:
     }
     const site where = hub_->books.sites.visit(name, role::scalar, previous_);
     expected = is_finite(value) ? expected : expected | declared_at(name);
-    publish<on_scalar_handler>(scalar_event{where, run_, kind, value, expected});
+    this->template publish<on_scalar_handler>(scalar_event{where, run_, kind, value, expected});
     return raised_.empty() && where.tracked() ? quiet()
                                               : conclude(std::move(lock), &where, nullptr);
   }
@@ -123,21 +96,12 @@ public:
     if (!raised_.empty()) {
       return conclude(std::move(lock), nullptr, nullptr);
     }
-    pass_on_notices(std::move(lock));
+    this->pass_on_notices(std::move(lock));
     return {stopped(), alarm};
   }
 
   [[nodiscard]] tensorvigil::interest interest() const noexcept {
     return {run_.watched, run_.watched && Plan::timed};
-  }
-
-  template <class Policy>
-  state_of<Policy>& get() noexcept {
-    if constexpr (per_scope<Policy>) {
-      return own_.template get<Policy>();
-    } else {
-      return hub_->shared.template get<Policy>();
-    }
   }
 
   /// A request's stream. It starts at step 0, in this one's phase and with its loss scale.
@@ -158,14 +122,6 @@ public:
 
 private:
   friend struct playback;
-
-  [[nodiscard]] bool stopped() const noexcept {
-    return stop_.load(std::memory_order_relaxed);
-  }
-
-  [[nodiscard]] verdict quiet() const noexcept {
-    return {.stop = stopped()};
-  }
 
   template <role Role, bool Intermediate, class Data>
   TENSORVIGIL_NOINLINE verdict scan_and_observe(std::string_view name, const Data& data,
@@ -197,55 +153,6 @@ private:
                          why.cause ? &*why.cause : nullptr);
   }
 
-  /// What the detectors' settings expect at a site.
-  [[nodiscard]] expect declared_at(std::string_view name) noexcept {
-    return (expect::nothing | ... | declared_by<Policies>(name));
-  }
-
-  template <class Policy>
-  [[nodiscard]] expect declared_by([[maybe_unused]] std::string_view name) noexcept {
-    if constexpr (declares_expected<Policy>) {
-      return get<Policy>().expected_at(name);
-    } else {
-      return expect::nothing;
-    }
-  }
-
-  TENSORVIGIL_COLD void begin() {
-    std::string_view detectors[sizeof...(Policies)];
-    std::size_t count = 0;
-    ((declared_as<Policies, policy_kind::detector> && hub_->template is_on<Policies>() &&
-              !name_of_policy<Policies>.empty()
-          ? void(detectors[count++] = name_of_policy<Policies>)
-          : void()),
-     ...);
-    held_lock lock(hub_->observing);
-    publish<on_begin_handler>(begin_event{run_, {detectors, count}});
-    pass_on_notices(std::move(lock));
-  }
-
-  /// Lets the lock go, and logs what the collectors have to say.
-  TENSORVIGIL_INLINE void pass_on_notices([[maybe_unused]] held_lock lock) {
-    if constexpr ((gives_notice<Policies> || ...)) {
-      notice notices[(std::size_t{gives_notice<Policies>} + ...)];
-      notice* next = notices;
-      (take_notice<Policies>(next), ...);
-      lock.release();
-      for (const notice& each : notices) {
-        if (!each.message.empty()) {
-          hub_->notify(each.level, each.message);
-        }
-      }
-    }
-  }
-
-  template <class Policy>
-  void take_notice([[maybe_unused]] notice*& next) {
-    if constexpr (gives_notice<Policy>) {
-      *next++ = get<Policy>().take_notice();
-    }
-  }
-
   template <role Role, class Data>
   TENSORVIGIL_INLINE verdict observe(held_lock& lock, std::string_view name, const Data& data,
                                      const hints& hint, const statistics& stats,
@@ -254,10 +161,10 @@ private:
     const site where = hub_->books.sites.visit(name, Role, previous_);
     const tensor_event event{where,           run_, data.layout(), hint, stats, is_contiguous(data),
                              device_of(data), note, cause};
-    publish<on_tensor_handler>(event);
+    this->template publish<on_tensor_handler>(event);
     if constexpr ((watches<Policies> || ...)) {
       if (const std::uint64_t wanted = responder<Plan>::watchers(*hub_, event); wanted != 0) {
-        return conclude_watched(std::move(lock), event, data, wanted);
+        return this->conclude_watched(std::move(lock), event, data, wanted);
       }
     }
     if (raised_.empty() && where.tracked()) [[likely]] {
@@ -277,14 +184,14 @@ private:
   void obey(const command& order) {
     switch (order.what) {
     case command::verb::end_step:
-      publish<on_step_handler>(step_event{run_, order.flag});
+      this->template publish<on_step_handler>(step_event{run_, order.flag});
       hub_->unsampled_steps += run_.sampled ? 0 : 1;
       run_.clipped = false;
       begin_step(run_.step + 1);
       break;
     case command::verb::resume:
-      stop_.store(false, std::memory_order_relaxed);
-      publish<on_resume_handler>(resume_event{run_});
+      this->stop_.store(false, std::memory_order_relaxed);
+      this->template publish<on_resume_handler>(resume_event{run_});
       break;
     case command::verb::set_step:
       begin_step(order.step);
@@ -299,13 +206,14 @@ private:
       tell(hub_->set_fact(order));
       break;
     case command::verb::op:
-      run_.watched ? publish<on_op_handler>(op_event{run_, *order.op}) : void();
+      run_.watched ? this->template publish<on_op_handler>(op_event{run_, *order.op}) : void();
       break;
     case command::verb::edge:
-      run_.watched ? publish<on_edge_handler>(edge_event{run_, *order.edge}) : void();
+      run_.watched ? this->template publish<on_edge_handler>(edge_event{run_, *order.edge})
+                   : void();
       break;
     case command::verb::record:
-      publish<on_analysis_handler>(analysis_event{run_, *order.result});
+      this->template publish<on_analysis_handler>(analysis_event{run_, *order.result});
       break;
     case command::verb::add_hook:
       hooks_.add(*order.hook);
@@ -319,41 +227,13 @@ private:
   }
 
   void tell(const run_fact& fact) {
-    publish<on_fact_handler>(fact_event{fact.key, fact.value});
-  }
-
-  template <class Handler, class Event>
-  TENSORVIGIL_INLINE void publish([[maybe_unused]] const Event& event) {
-    if constexpr (heard<Handler>) {
-      // Detectors divide and take logs, which must not set off a host's floating-point traps.
-      [[maybe_unused]] const std::conditional_t<computes, ieee_environment, std::false_type>
-          environment{};
-      ((hub_->template is_on<Policies>() ? show<Policies, Handler>(event) : void()), ...);
-    }
-  }
-
-  template <class Policy, class Handler, class Event>
-  TENSORVIGIL_INLINE void show([[maybe_unused]] const Event& event) {
-    using state = state_of<Policy>;
-    if constexpr (std::same_as<Event, tensor_event> && !sees_intermediates<Policy>) {
-      if (event.hints.intermediate) {
-        return;
-      }
-    }
-    if constexpr (declared_as<Policy, policy_kind::collector> &&
-                  handles<state, Handler, const Event>) {
-      Handler::call(get<Policy>(), event);
-    } else if constexpr (declared_as<Policy, policy_kind::detector> &&
-                         handles<state, Handler, const Event, reporter>) {
-      reporter report(hub_->books, run_, raised_, identity<Policy>);
-      Handler::call(get<Policy>(), event, report);
-    }
+    this->template publish<on_fact_handler>(fact_event{fact.key, fact.value});
   }
 
   TENSORVIGIL_COLD verdict skip(std::string_view name, role which, view_error reason) {
     held_lock lock(hub_->observing);
     const site where = hub_->books.sites.visit(name, which, previous_);
-    publish<on_skip_handler>(skip_event{where, run_, reason});
+    this->template publish<on_skip_handler>(skip_event{where, run_, reason});
     site_record& record = hub_->books.sites[where.id];
     ++record.skipped;
     if (std::exchange(record.skip_reason, reason) == view_error::none) {
@@ -373,61 +253,9 @@ private:
     }
   }
 
-  /// The rare end of a call: collectors see its findings, the lock is let go, and actions run.
-  TENSORVIGIL_COLD verdict conclude(held_lock lock, const site* where, const tensor_data* values,
-                                    const explainer* op = nullptr) {
-    outbox raised;
-    raised.swap(raised_);
-    for (raised_finding& each : raised) {
-      (annotate<Policies>(each.found), ...);
-      publish<on_finding_handler>(each.found);
-    }
-    const site_table& sites = hub_->books.sites;
-    const std::size_t tracked = sites.tracked().size();
-    const bool first_untracked = where != nullptr && !where->tracked() &&
-                                 sites.overflow().probes == sites.overflow().skipped + 1;
-    pass_on_notices(std::move(lock));
-
-    if (first_untracked) {
-      hub_->notify(severity::low, site_limit_notice(*where, tracked));
-    }
-    for (const raised_finding& each : raised) {
-      const bool here =
-          where != nullptr && where->role == each.found.role && where->name == each.found.site;
-      responder<Plan>::respond(*hub_, each, here ? values : nullptr, here ? op : nullptr, stop_);
-    }
-    return {stopped(), !raised.empty()};
-  }
-
-  template <class Policy>
-  void annotate([[maybe_unused]] finding& found) {
-    if constexpr (annotates<Policy>) {
-      if (hub_->template is_on<Policy>()) {
-        get<Policy>().annotate(found, run_);
-        hub_->books.findings.update(found);
-      }
-    }
-  }
-
-  TENSORVIGIL_NOINLINE verdict conclude_watched(held_lock lock, const tensor_event& event,
-                                                const tensor_data& values, std::uint64_t wanted) {
-    const run_state run = run_; // another thread may end the step once the lock is free
-    const verdict outcome = conclude(std::move(lock), &event.site, &values, event.hints.explainer);
-    responder<Plan>::show_watchers(*hub_, wanted,
-                                   {event.site, run, event.layout, event.hints, event.stats,
-                                    event.contiguous, event.device, event.note, event.cause},
-                                   values, stop_);
-    return {stopped(), outcome.alarm};
-  }
-
-  hub<Plan>* hub_;
-  run_state run_;
-  states<policies, true> own_;
   site_id previous_ = untracked;
-  outbox raised_; // empty whenever the lock is free
   std::uint32_t burst_offset_;
   hook_list hooks_;
-  movable_flag stop_;
   movable_flag sampled_;
 };
 
