@@ -91,7 +91,11 @@ inline double rounding_noise(loss_function& loss, const subject& tested, const d
     double previous = loss.at_rest;
     for (std::size_t i = 0; i < rest.size(); ++i) {
       const auto moved = tested.displace(along, points[i] * step);
-      const std::optional<double> value = moved.finite ? loss() : std::nullopt;
+      if (!moved.finite) {
+        tested.restore(along);
+        return root_mean_square(differences);
+      }
+      const std::optional<double> value = loss();
       tested.restore(along);
       if (!value) {
         return root_mean_square(differences);

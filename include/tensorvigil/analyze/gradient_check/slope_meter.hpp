@@ -124,7 +124,11 @@ private:
     double rest[2] = {};
     for (const int side : {0, 1}) {
       const auto moved = tested_.displace(along, side == 0 ? step : -step);
-      const std::optional<double> value = moved.faithful ? loss_() : std::nullopt;
+      if (!moved.faithful) {
+        tested_.restore(along);
+        return std::nullopt;
+      }
+      const std::optional<double> value = loss_();
       tested_.restore(along);
       if (!value) {
         return std::nullopt;
