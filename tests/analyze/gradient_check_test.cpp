@@ -76,7 +76,7 @@ bool mentions(const std::string& message, const char* words) {
 
 } // namespace
 
-TEST_CASE("A correct gradient never fails, in any dtype, with kinks or without") {
+TEST_CASE("A correct gradient raises no finding, in any dtype, with kinks or without") {
   for (const tv::dtype type : dtypes) {
     for (const unit kind : units) {
       for (unsigned seed = 1; seed <= 3; ++seed) {
@@ -269,7 +269,7 @@ TEST_CASE("A gradient check refuses what it cannot check") {
   CHECK(model.check().parameters.at(0).index == tv::axes(2));
 }
 
-// Prints the table in docs/checks.md.
+// Prints the figures in docs/checks.md.
 TEST_CASE("Gradient checks over many seeds", "[.gradient_rates]") {
   for (const tv::dtype type : dtypes) {
     int healthy[4] = {};

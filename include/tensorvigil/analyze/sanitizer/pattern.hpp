@@ -63,7 +63,8 @@ inline std::string locate(const element_set& set, const axes& shape, defect& out
   }
   if (equal_rows && first + per_row == length) {
     return as(defect_pattern::row_tails,
-              text({"the last ", counted(per_row, "element"), " of each row"}));
+              text({"the last ", per_row == 1 ? "element" : counted(per_row, "element"),
+                    " of each row"}));
   }
   if (equal_rows) {
     return as(defect_pattern::columns, counted(per_row, "whole column"));
