@@ -37,6 +37,9 @@ struct action {
 #ifndef NOT_A_POLICY
   static constexpr auto kind = tv::policy_kind::action;
 #endif
+#ifdef FAULTY_DEPENDENCY
+  using depends_on = int;
+#endif
 #ifdef ACTION_HANDLER
   void on_finding(const tv::finding&) {}
 #else
@@ -81,6 +84,8 @@ bool run(const float* values) {
 
 #if defined(UNREADABLE_TENSOR) || defined(UNREADABLE_TENSOR_WHEN_OFF)
   debug.activation("x", std::list<float>{});
+#elif defined(NOT_A_RESULT)
+  debug.record(0.5);
 #elif defined(GET_WHEN_OFF)
   static_cast<void>(debug.get<collector>());
 #endif

@@ -140,6 +140,28 @@ def test_the_verdict_comes_first(show):
     expect(page.locator("#flow output")).to_have_text("step 7")
 
 
+def test_a_cause_has_its_mechanism_and_history(show):
+    page = show(traces.overflow())
+    cause = ["Hidden cast", "MUL_MAT", "x", "[1]", "scaled by 2^-2"]
+    expect(page.locator(".cause dd")).to_have_text(cause)
+    cells = ["x", "100", "1000", "10000", "1e5", "y", "4", "4", "4", "2 non-finite"]
+    expect(page.locator(".history td")).to_have_text(cells)
+    expect(page.locator('#analyses, [href="#analyses"]')).to_have_count(0)
+
+
+def test_analyses_have_their_tables(show):
+    name = "</script><img src=x>"
+    page = show([traces.failed_check(1, name), finding(0, "w", bundle="/incidents/step-0")])
+    expect(page.locator("#verdict")).to_contain_text("/incidents/step-0")
+    card = page.locator("#analyses .card")
+    expect(card.locator("th")).to_have_text(["Parameter", "Error", "Count"])
+    expect(card.locator("tbody tr").first.locator("td")).to_have_text([name, "0.5", "1,234,567"])
+    expect(card.locator("tbody tr")).to_have_count(10)
+    card.locator(".more").click()
+    expect(card.locator("tbody tr")).to_have_count(12)
+    expect(card).to_contain_text("Not shown: 3 more rows.")
+
+
 def test_only_a_run_that_was_checked_looks_healthy(show):
     expect(show(training()).locator("h1")).to_have_text("No problem found")
     page = show([traces.end_step(0)])

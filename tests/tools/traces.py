@@ -80,3 +80,34 @@ def write(path, lines, **header_keys):
             file.writelines(json.dumps(line, separators=(",", ":")) + "\n" for line in part)
         file.write('{"kind":"end","step":0,"time":0}\n')
     return path
+
+
+def analysis(number, kind, headline, step=0, **more):
+    line = {"kind": "analysis", "id": number, "step": step, "type": kind, "headline": headline}
+    return line | more
+
+
+def failed_check(number, site, **more):
+    found = {"type": "wrong_gradient", "severity": "high", "site": site, "role": "gradient"}
+    return analysis(
+        number,
+        "gradient_check",
+        f"{site} is wrong.",
+        notes=["Evaluations: 40"],
+        columns=["parameter", "error", "count"],
+        rows=[[site, 0.5, 1234567], *([f"w{i}", None, i] for i in range(11))],
+        rows_left_out=3,
+        findings=[found | {"message": "has the wrong sign."}],
+        **more,
+    )
+
+
+def overflow():
+    """An input that grows tenfold a step, until a product cannot hold it."""
+    cause = {"mechanism": "hidden_cast", "op": "MUL_MAT", "input": "x", "row": [1]}
+    for step in range(4):
+        yield tensor(step, "x", [[1, 2], [3, 10.0 ** (step + 2)]])
+        if step < 3:
+            yield tensor(step, "y", [[1, 2], [3, 4]])
+            yield end_step(step)
+    yield tensor(3, "y", [[1, 2], [np.inf] * 2], cause=cause | {"scale_exponent": -2})
