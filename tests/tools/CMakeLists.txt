@@ -16,6 +16,7 @@ foreach(source IN LISTS programs)
   target_link_libraries(command_test_${name} PRIVATE tensorvigil::zip tensorvigil_warnings)
 endforeach()
 target_compile_options(command_test_copy_tensors PRIVATE -fno-exceptions -fno-rtti -ffast-math)
+target_link_libraries(command_test_incident PRIVATE tensorvigil::json tensorvigil::stacktrace)
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.py)
 foreach(test IN LISTS tests)

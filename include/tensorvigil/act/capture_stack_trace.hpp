@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <boost/stacktrace/frame.hpp>
 #include <boost/stacktrace/stacktrace.hpp>
@@ -46,30 +47,47 @@ inline bool is_library_frame(std::string_view function, std::string_view file) {
          (!folder.empty() && file.find(folder) != std::string_view::npos);
 }
 
+struct call_stack {
+  std::vector<std::string> frames; ///< innermost first
+  bool cut = false;
+  bool has_lines = false; ///< the innermost has one
+};
+
+/// The calling thread's stack without the library's frames.
+TENSORVIGIL_COLD inline call_stack callers(std::size_t max_frames) {
+  call_stack stack;
+  for (const boost::stacktrace::frame& frame : boost::stacktrace::stacktrace()) {
+    const std::string function = frame.name();
+    const std::string file = frame.source_file();
+    if (frame.empty() || is_library_frame(function, file)) {
+      continue;
+    }
+    if (stack.frames.size() == max_frames) {
+      stack.cut = true;
+      break;
+    }
+    std::string& call = stack.frames.emplace_back(function.empty() ? to_string(frame) : function);
+    if (const std::size_t line = frame.source_line(); line != 0) {
+      append(call, {" at ", file, ":", line});
+      stack.has_lines = stack.has_lines || stack.frames.size() == 1;
+    }
+  }
+  return stack;
+}
+
 } // namespace detail
 
 /// The calling thread's stack without the library's frames, innermost first and one to a line.
 TENSORVIGIL_COLD inline std::string stack_trace(std::size_t max_frames) {
+  const detail::call_stack stack = detail::callers(max_frames);
   std::string out = "Stack trace:";
-  std::size_t shown = 0;
-  bool lines = false;
-  for (const boost::stacktrace::frame& frame : boost::stacktrace::stacktrace()) {
-    const std::string function = frame.name();
-    const std::string file = frame.source_file();
-    if (frame.empty() || detail::is_library_frame(function, file)) {
-      continue;
-    }
-    if (shown == max_frames) {
-      out += "\n  ...";
-      break;
-    }
-    detail::append(out, {"\n  #", shown++, " ", function.empty() ? to_string(frame) : function});
-    if (const std::size_t line = frame.source_line(); line != 0) {
-      detail::append(out, {" at ", file, ":", line});
-      lines = lines || shown == 1;
-    }
+  for (std::size_t i = 0; i < stack.frames.size(); ++i) {
+    detail::append(out, {"\n  #", i, " ", stack.frames[i]});
   }
-  return lines ? out : out + "\n  For files and lines, use -g and link tensorvigil::stacktrace.";
+  out += stack.cut ? "\n  ..." : "";
+  return stack.has_lines
+             ? out
+             : out + "\n  For files and lines, use -g and link tensorvigil::stacktrace.";
 }
 
 namespace act {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <cstdio>
 #include <string>
 #include <string_view>
@@ -40,12 +40,9 @@ public:
     if (privacy_.applies(now, "no tensor is saved")) {
       return "statistics_only is set";
     }
-    const std::uint64_t bytes =
-        detail::npy_header(tensor.layout()).size() +
-        detail::outline_of(tensor).size() * size_of(detail::npy_stored_type(tensor.layout().type));
     new_file file{detail::text({detail::quoted{found.site}}),
                   path.empty() ? directory_ : std::string(path), detail::file_stem(found), ".npy",
-                  bytes};
+                  detail::npy_bytes(tensor)};
     if (path.ends_with(".npy")) {
       const std::size_t name = path.find_last_of('/') + 1; // 0 if there is no slash
       file.directory = path.substr(0, name);

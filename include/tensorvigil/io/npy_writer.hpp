@@ -42,6 +42,12 @@ inline std::string npy_header(const tensor_layout& layout) {
   return header + dict;
 }
 
+/// The size of a valid tensor's file.
+inline std::uint64_t npy_bytes(const tensor_data& tensor) {
+  return npy_header(tensor.layout()).size() +
+         outline_of(tensor).size() * size_of(npy_stored_type(tensor.layout().type));
+}
+
 inline bool write_as_f32(std::FILE* file, dtype type, run values) noexcept {
   constexpr std::size_t capacity = 512;
   for (std::size_t done = 0; done < values.count; done += capacity) {

@@ -57,27 +57,43 @@ protected:
   template <class Writer>
   std::string write(const new_file& file, incident& now, const Writer& fill) {
     if (!now.claim_disk(file.bytes)) {
-      ++over_budget_;
+      count_refusal();
       return "it would pass tv::limits::max_saved_bytes";
     }
-    // An absolute path replaces the root.
-    const std::string directory = join_path(root_, file.directory);
-    const auto [path, error] = write_new_file(directory, file.stem, file.extension, fill);
-    if (!error) {
-      ++saved_;
-      failing_ = false;
-      last_path_ = path;
-      now.log(severity::info, text({"Saved ", file.content, " to ", quoted{path}, "."}));
+    const written_file done =
+        write_new_file(resolve(file.directory), file.stem, file.extension, fill);
+    count_write(file.content, done, now);
+    if (!done.error) {
       return {};
     }
-    ++failed_;
     now.refund_disk(file.bytes);
+    return done.error.message();
+  }
+
+  /// An absolute path replaces `output_dir`.
+  [[nodiscard]] std::string resolve(std::string_view directory) const {
+    return join_path(root_, directory);
+  }
+
+  void count_refusal() noexcept {
+    ++over_budget_;
+  }
+
+  /// Logs it too.
+  void count_write(std::string_view content, const written_file& done, const incident& now) {
+    if (!done.error) {
+      ++saved_;
+      failing_ = false;
+      last_path_ = done.path;
+      now.log(severity::info, text({"Saved ", content, " to ", quoted{done.path}, "."}));
+      return;
+    }
+    ++failed_;
     if (!failing_) {
       failing_ = true;
-      now.log(severity::medium, text({"Could not save ", file.content, " to ", quoted{path}, ": ",
-                                      error.message(), "."}));
+      now.log(severity::medium, text({"Could not save ", content, " to ", quoted{done.path}, ": ",
+                                      done.error.message(), "."}));
     }
-    return error.message();
   }
 
 private:
