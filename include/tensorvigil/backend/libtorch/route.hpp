@@ -29,6 +29,7 @@ public:
       request.add_hook(members_.emplace_back(request, *this));
       wanted_.tensors = wanted_.tensors || request.interest().tensors;
       wanted_.ops = wanted_.ops || request.interest().ops;
+      wanted_.op_details = wanted_.op_details || request.interest().op_details;
     }
     ++changes();
   }
@@ -69,8 +70,8 @@ public:
   void show(const session& watch, role which, std::string_view name, const at::Tensor& tensor,
             const hints& hint, inquest* op) {
     const bool alone = members_.size() == 1 || why_unreadable(tensor) != view_error::none;
-    const std::optional<std::int64_t> axis = alone ? std::nullopt : batch_axis(tensor);
-    if (!alone && !axis) {
+    const std::int64_t axis = alone ? 0 : batch_axis(tensor).value_or(-1);
+    if (axis < 0) {
       hold(watch, which, name, tensor, hint);
       return;
     }
@@ -83,9 +84,9 @@ public:
     }
     std::int64_t row = 0;
     for (member& each : members_) {
-      const at::Tensor part = axis ? tensor.detach().narrow(*axis, row, 1) : tensor;
-      if (axis && op != nullptr) {
-        op->narrow_to({tensor.dim(), *axis, row, std::ssize(members_)});
+      const at::Tensor part = alone ? tensor : tensor.detach().narrow(axis, row, 1);
+      if (!alone && op != nullptr) {
+        op->narrow_to({tensor.dim(), axis, row, std::ssize(members_)});
       }
       ++row;
       try {
