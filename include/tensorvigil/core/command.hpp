@@ -32,6 +32,8 @@ constexpr std::string_view name_of(scalar_kind which) noexcept {
   return names[static_cast<int>(which)];
 }
 
+struct op_details; // in core/op_details.hpp
+
 /// An op that has run. It is named as the tensor that it makes, so its inputs name other ops.
 struct op_info {
   std::string_view name = {};
@@ -39,6 +41,7 @@ struct op_info {
   std::span<const std::string_view> inputs = {};
   std::optional<std::uint64_t> nanoseconds = {};
   std::optional<std::uint64_t> ended = {}; ///< in nanoseconds of the steady clock; now, if empty
+  const op_details* details = nullptr;
 };
 
 /// The time that it took to get from one tensor to another.
@@ -51,8 +54,9 @@ struct edge_info {
 
 /// What is worth an engine's while to tell a pipeline or a request.
 struct interest {
-  bool tensors = false; ///< false if it is off, or a request that `watch_one_in` passes over
-  bool ops = false;     ///< some feature looks at ops and edges
+  bool tensors = false;    ///< false if it is off, or a request that `watch_one_in` passes over
+  bool ops = false;        ///< some feature looks at ops and edges
+  bool op_details = false; ///< and at their tensors' layouts
 };
 
 class step_hook;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include <tensorvigil/core/backend.hpp>
 #include <tensorvigil/core/event.hpp>
@@ -77,6 +78,15 @@ template <class Policy>
 concept sees_times =
     !lacks<state_of<Policy>, on_op_handler> || !lacks<state_of<Policy>, on_edge_handler>;
 
+template <class Policy>
+concept sees_op_details = requires { requires Policy::op_details; };
+
+/// A policy whose result is recorded when the pipeline ends.
+template <class Policy>
+concept concludes = requires(const state_of<Policy>& state) {
+  { state.result().to_analysis() } -> std::same_as<analysis>;
+};
+
 /// A detector that was told where non-finite values are meant, which the others must know too.
 template <class Policy>
 concept declares_expected = requires(const state_of<Policy>& state, std::string_view site) {
@@ -129,6 +139,12 @@ concept watch_handlers =
 /// An action that may ask for any probe's tensor, and not only for a finding's.
 template <class Policy>
 concept watches = declared_as<Policy, policy_kind::action> && watch_handlers<state_of<Policy>>;
+
+/// One that raises findings from what it reads, and so may stand where a detector does.
+template <class Policy>
+concept inspects = watches<Policy> && requires(state_of<Policy>& state) {
+  { state.take_findings() } -> std::same_as<std::vector<finding>>;
+};
 
 /// A policy may refuse its settings in favour of its defaults, by giving a reason that is not
 /// empty.

@@ -6,7 +6,7 @@ namespace tensorvigil {
 
 /// What selects a policy in a configuration. A policy names its own in `static constexpr group`.
 /// The first six are the `enable_` flags; the others are asked for by giving their settings.
-enum class feature_group : std::uint8_t {
+enum class feature_group : std::uint16_t {
   none = 0,
   tensor_inspection = 1U << 0U,
   gradient_debugging = 1U << 1U,
@@ -15,7 +15,12 @@ enum class feature_group : std::uint8_t {
   memory_profiling = 1U << 4U,
   computation_graph_analysis = 1U << 5U,
   training_dynamics = 1U << 6U,
-  hooks = 1U << 7U
+  hooks = 1U << 7U,
+  architecture_analysis = 1U << 8U,
+  behavior_analysis = 1U << 9U,
+  attention_analysis = 1U << 10U,
+  advanced_ml_debugging = 1U << 11U,
+  op_lint = 1U << 12U
 };
 
 constexpr feature_group operator|(feature_group a, feature_group b) noexcept {

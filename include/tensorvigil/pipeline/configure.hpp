@@ -61,10 +61,25 @@ feature_group groups_switched_off(const Config& config, feature_group built, con
   flag(config.enable_memory_profiling, feature_group::memory_profiling, "enable_memory_profiling",
        by_flag);
   flag(config.enable_computation_graph_analysis, feature_group::computation_graph_analysis,
-       "enable_computation_graph_analysis", "No built-in feature provides it.");
-  ask(config.training_dynamics_config != decltype(config.training_dynamics_config){},
-      feature_group::training_dynamics, "training_dynamics_config",
-      "Add tv::detect::training_dynamics, and rebuild.");
+       "enable_computation_graph_analysis", "Add tv::graph_analysis, and rebuild.");
+  const auto part = [&]<class Part>(const Part& given, feature_group group, const char* key,
+                                    const char* policy) {
+    ask(given != Part{}, group, key, text({"Add tv::", policy, ", and rebuild."}).c_str());
+  };
+  part(config.training_dynamics_config, feature_group::training_dynamics,
+       "training_dynamics_config", "detect::training_dynamics");
+  part(config.graph_analysis_config, feature_group::computation_graph_analysis,
+       "graph_analysis_config", "graph_analysis");
+  part(config.architecture_analysis_config, feature_group::architecture_analysis,
+       "architecture_analysis_config", "architecture_analysis");
+  part(config.behavior_analysis_config, feature_group::behavior_analysis,
+       "behavior_analysis_config", "behavior_analysis");
+  part(config.neural_network_debugging_config, feature_group::attention_analysis,
+       "neural_network_debugging_config", "attention_analysis");
+  part(config.advanced_ml_debugging_config, feature_group::advanced_ml_debugging,
+       "advanced_ml_debugging_config", "training_advice");
+  part(config.ai_code_analysis_config, feature_group::op_lint, "ai_code_analysis_config",
+       "op_lint");
   ask(!config.hooks.empty(), feature_group::hooks, "hooks", "Add tv::hooks, and rebuild.");
 
   for (const std::string_view key : config.without_effect()) {

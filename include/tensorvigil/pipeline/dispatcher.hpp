@@ -59,6 +59,7 @@ public:
   void end() {
     if constexpr (heard<on_end_handler>) {
       held_lock lock(hub_->observing);
+      (record_result<Policies>(), ...);
       const auto findings = run_.scope ? std::vector<finding>() : hub_->books.findings.kept();
       publish<on_end_handler>(end_event{run_, findings});
       pass_on_notices(std::move(lock));
@@ -177,11 +178,35 @@ protected:
                                                 const tensor_data& values, std::uint64_t wanted) {
     const run_state run = run_; // another thread may end the step once the lock is free
     const verdict outcome = conclude(std::move(lock), &event.site, &values, event.hints.explainer);
+    outbox found;
     responder<Plan>::show_watchers(*hub_, wanted,
                                    {event.site, run, event.layout, event.hints, event.stats,
                                     event.contiguous, event.device, event.note, event.cause},
-                                   values, stop_);
-    return {stopped(), outcome.alarm};
+                                   values, stop_, found);
+    if (!(inspects<Policies> || ...) || found.empty()) {
+      return {stopped(), outcome.alarm};
+    }
+    held_lock again(hub_->observing);
+    for (const raised_finding& each : found) {
+      reporter(hub_->books, run, raised_, {each.detector, false, each.found.detector})
+          .raise(each.found);
+    }
+    return conclude(std::move(again), &event.site, &values, event.hints.explainer);
+  }
+
+  /// Only collectors see it, as no action may run in a destructor.
+  template <class Policy>
+  void record_result() {
+    if constexpr (concludes<Policy> && heard<on_analysis_handler>) {
+      if (!run_.scope && hub_->template is_on<Policy>()) {
+        const auto result = get<Policy>().result().to_analysis();
+        const analysis_event event{run_, result};
+        ((declared_as<Policies, policy_kind::collector> && hub_->template is_on<Policies>()
+              ? show<Policies, on_analysis_handler>(event)
+              : void()),
+         ...);
+      }
+    }
   }
 
   hub<Plan>* hub_;

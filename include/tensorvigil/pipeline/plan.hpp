@@ -28,6 +28,12 @@ inline constexpr bool any_sees_times = false;
 template <class... Policies>
 inline constexpr bool any_sees_times<list<Policies...>> = (sees_times<Policies> || ...);
 
+template <class Policies>
+inline constexpr bool any_sees_op_details = false;
+
+template <class... Policies>
+inline constexpr bool any_sees_op_details<list<Policies...>> = (sees_op_details<Policies> || ...);
+
 /// Says that a detector's findings get an action.
 template <class Detector, class Action>
 struct binding {};
@@ -42,6 +48,7 @@ struct plan {
 
   static constexpr bool enabled = Policies::size != 0;
   static constexpr bool timed = any_sees_times<Policies>;
+  static constexpr bool detailed = any_sees_op_details<Policies>;
 };
 
 } // namespace tensorvigil::detail

@@ -52,7 +52,7 @@ struct responder<Plan, list<Policies...>, list<binding<Detectors, Actions>...>> 
   }
 
   static void show_watchers(hub<Plan>& owner, std::uint64_t wanted, const tensor_event& event,
-                            const tensor_data& values, std::atomic<bool>& stop) {
+                            const tensor_data& values, std::atomic<bool>& stop, outbox& found) {
     finding probe{.kind = "probe",
                   .severity = severity::info,
                   .site = std::string(event.site.name),
@@ -68,7 +68,7 @@ struct responder<Plan, list<Policies...>, list<binding<Detectors, Actions>...>> 
     const held lock(owner.acting);
     const run_details run{event.run.learning_rate, event.run.loss_scale};
     incident now(probe, run, owner.actions, stop, &values, event.hints.explainer);
-    (show<Policies>(owner, wanted, event, probe, now), ...);
+    (show<Policies>(owner, wanted, event, probe, now, found), ...);
   }
 
 private:
@@ -99,10 +99,17 @@ private:
   template <class Policy>
   static void show([[maybe_unused]] hub<Plan>& owner, [[maybe_unused]] std::uint64_t& wanted,
                    [[maybe_unused]] const tensor_event& event,
-                   [[maybe_unused]] const finding& probe, [[maybe_unused]] incident& now) {
+                   [[maybe_unused]] const finding& probe, [[maybe_unused]] incident& now,
+                   [[maybe_unused]] outbox& found) {
     if constexpr (watches<Policy>) {
       if ((wanted & 1U) != 0) {
         owner.shared.template get<Policy>().on_probe(event, probe, now);
+        if constexpr (inspects<Policy>) {
+          for (finding& each : owner.shared.template get<Policy>().take_findings()) {
+            each.detector = name_of_policy<Policy>;
+            found.emplace_back(each, list<Policies...>::template index_of<Policy>());
+          }
+        }
       }
       wanted >>= 1U;
     }

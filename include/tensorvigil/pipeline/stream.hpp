@@ -101,7 +101,7 @@ public:
   }
 
   [[nodiscard]] tensorvigil::interest interest() const noexcept {
-    return {run_.watched, run_.watched && Plan::timed};
+    return {run_.watched, run_.watched && Plan::timed, run_.watched && Plan::detailed};
   }
 
   /// A request's stream. It starts at step 0, in this one's phase and with its loss scale.

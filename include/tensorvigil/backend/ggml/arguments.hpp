@@ -14,9 +14,16 @@
 #include <tensorvigil/backend/ggml/node.hpp>
 #include <tensorvigil/backend/ggml/tensor.hpp>
 #include <tensorvigil/backend/ggml/walk.hpp>
-#include <tensorvigil/core/op_call.hpp>
+#include <tensorvigil/core/op_details.hpp>
 
 namespace tensorvigil::detail::ggml {
+
+inline input_kind role_of(const ggml_tensor& input) noexcept {
+  if (is_weight(producer_of(input))) {
+    return input_kind::weight;
+  }
+  return is_cache(input) ? input_kind::cache : input_kind::value;
+}
 
 /// Holds what the inputs of a node's `op_call` refer to.
 class input_list {
@@ -42,11 +49,8 @@ public:
 
 private:
   void add(const ggml_tensor& tensor, const walk& graph, bool overwritten) {
-    op_input input{.name = graph.name_of(tensor), .overwritten = overwritten};
-    if (is_weight(producer_of(tensor))) {
-      input.kind = input_kind::weight;
-    } else if (is_cache(tensor)) {
-      input.kind = input_kind::cache;
+    op_input input{graph.name_of(tensor), std::nullopt, role_of(tensor), overwritten};
+    if (input.kind == input_kind::cache) {
       input.name = tensor.view_src->name;
     }
     const source& blocks = sources_.emplace_back(&tensor);
@@ -90,5 +94,35 @@ inline std::vector<op_attribute> attributes_of(const ggml_tensor& node) {
   }
   return all;
 }
+
+/// Holds what a node's `op_details` refer to.
+class detail_list {
+public:
+  explicit detail_list(const ggml_tensor& node)
+      : output_(outline(node)), attributes_(attributes_of(node)) {
+    for (const ggml_tensor* input : inputs_of(node)) {
+      if (input != nullptr) {
+        inputs_.push_back(outline(*input));
+      }
+    }
+    details_ = {inputs_, {&output_, 1}, attributes_};
+  }
+
+  [[nodiscard]] const op_details& details() const noexcept {
+    return details_;
+  }
+
+private:
+  static op_tensor outline(const ggml_tensor& tensor) noexcept {
+    const ggml_tensor& owner = tensor.view_src != nullptr ? *tensor.view_src : tensor;
+    return {source(&tensor).layout(), std::bit_cast<std::uintptr_t>(owner.data), tensor.view_offs,
+            role_of(tensor)};
+  }
+
+  std::vector<op_tensor> inputs_;
+  op_tensor output_;
+  std::vector<op_attribute> attributes_;
+  op_details details_;
+};
 
 } // namespace tensorvigil::detail::ggml

@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include <ggml.h>
 
+#include <tensorvigil/backend/ggml/arguments.hpp>
 #include <tensorvigil/backend/ggml/node.hpp>
 #include <tensorvigil/backend/ggml/walk.hpp>
 #include <tensorvigil/core/clock.hpp>
@@ -34,8 +36,8 @@ public:
     began_ = nodes_ == 1 ? steady_clock() : began_;
   }
 
-  void report(const probe& target, const ggml_tensor& node, const visited& entry,
-              const walk& graph) {
+  void report(const probe& target, const ggml_tensor& node, const visited& entry, const walk& graph,
+              bool detailed) {
     const std::uint64_t ended = steady_clock();
     std::string_view inputs[GGML_MAX_SRC];
     std::size_t count = 0;
@@ -50,7 +52,9 @@ public:
     } else if (!last_cut_.empty()) {
       inputs[count++] = last_cut_;
     }
-    target.op({entry.site, type, std::span(inputs, count), ended - began_, ended});
+    std::optional<detail_list> more;
+    target.op({entry.site, type, std::span(inputs, count), ended - began_, ended,
+               detailed && nodes_ <= 1 ? &more.emplace(node).details() : nullptr});
     last_cut_ = entry.site;
   }
 

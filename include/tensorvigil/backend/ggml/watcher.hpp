@@ -72,7 +72,7 @@ public:
   void observe(const ggml_tensor& node) noexcept {
     shielded([&] {
       if (timed_) {
-        stopwatch_.report(target_, node, *entry_, graph_);
+        stopwatch_.report(target_, node, *entry_, graph_, interest_.op_details);
       }
       if (audited_) {
         halted_ = audit_.check(target_, node).stop;

@@ -119,13 +119,13 @@ inline bool is_operand(const c10::IValue& argument, std::string_view name) {
           (argument.isDouble() && !is_finite(argument.toDouble())));
 }
 
-/// The arguments that are neither tensors nor operands, as LibTorch prints them.
+/// The arguments that are no tensors, as LibTorch prints them.
 inline std::vector<op_attribute> attributes_of(std::span<const c10::IValue> arguments,
-                                               const op_traits& op) {
+                                               const op_traits& op, bool with_operands = false) {
   std::vector<op_attribute> all;
   for (std::size_t i = 0; i < arguments.size() && i < op.argument_names.size(); ++i) {
     bool skipped = arguments[i].isNone() || arguments[i].isTensor() ||
-                   is_operand(arguments[i], op.argument_names[i]);
+                   (!with_operands && is_operand(arguments[i], op.argument_names[i]));
     for_each_tensor(arguments[i], [&](const at::Tensor& /*input*/) { skipped = true; });
     if (!skipped) {
       std::ostringstream printed;

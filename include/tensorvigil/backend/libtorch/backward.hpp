@@ -93,7 +93,10 @@ private:
         {.type = type, .arguments = arguments, .forward_op = origin.empty() ? type : origin},
         role::gradient};
     if (began_ != 0) {
-      thread_.tell(done, arguments, began_, ended);
+      const bool wanted = thread_.wanted().op_details;
+      thread_.tell(done,
+                   std::vector<c10::IValue>(given.begin(), wanted ? given.end() : given.begin()),
+                   began_, ended);
     }
     for (std::size_t index = 0; index < given.size(); ++index) {
       const at::Tensor& output = given[index];

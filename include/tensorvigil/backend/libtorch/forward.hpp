@@ -68,7 +68,7 @@ public:
                       thread.after_backward ? role::gradient : role::activation,
                       {.intermediate = true, .absorbs = may_absorb(thread)}};
     if (began_ != 0) {
-      thread.tell(done, arguments_, began_, ended);
+      thread.tell(done, outputs_, began_, ended);
     }
     for (const std::size_t position : op_->written) {
       c10::IValue written = std::exchange(arguments_.at(position), {});

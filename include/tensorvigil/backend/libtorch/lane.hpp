@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <tensorvigil/backend/libtorch/details.hpp>
 #include <tensorvigil/backend/libtorch/hidden_layers.hpp>
 #include <tensorvigil/backend/libtorch/inquest.hpp>
 #include <tensorvigil/backend/libtorch/route.hpp>
@@ -113,10 +114,10 @@ public:
   }
 
   /// Its inputs are named after parameters and the ops of this step. Call it before `made`.
-  void tell(const report& op, std::span<const c10::IValue> arguments, std::uint64_t began,
+  void tell(const report& op, std::span<const c10::IValue> results, std::uint64_t began,
             std::uint64_t ended) {
     inputs_.clear();
-    for (const c10::IValue& argument : arguments) {
+    for (const c10::IValue& argument : op.facts.arguments) {
       for_each_tensor(argument, [&](const at::Tensor& input) {
         const parameter* const weight = watch->model().find(input);
         const std::string_view name =
@@ -124,7 +125,14 @@ public:
         inputs_.push_back(name.empty() ? "input" : name);
       });
     }
-    const op_info info{op.name, op.facts.type, inputs_, ended - began, ended};
+    std::optional<detail_list> more;
+    const op_info info{
+        op.name,
+        op.facts.type,
+        inputs_,
+        ended - began,
+        ended,
+        wanted().op_details ? &more.emplace(*watch, op.facts, results).details() : nullptr};
     if (route::current() != nullptr) {
       route::current()->show(info);
     } else {

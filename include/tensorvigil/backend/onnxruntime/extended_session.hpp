@@ -14,6 +14,7 @@
 #include <tensorvigil/backend/onnxruntime/plan.hpp>
 #include <tensorvigil/backend/onnxruntime/site_explainer.hpp>
 #include <tensorvigil/backend/onnxruntime/value.hpp>
+#include <tensorvigil/core/op_details.hpp>
 #include <tensorvigil/probe.hpp>
 
 namespace tensorvigil::detail::onnxruntime {
@@ -96,7 +97,7 @@ public:
         continue;
       }
       if (wants_ops && !site.is_input()) {
-        alarm = report_op(to, site).alarm || alarm;
+        alarm = report_op(to, index, values).alarm || alarm;
       }
       const site_explainer why(plan_, values.of_sites, index);
       // The engine holds a run to the shapes that the model declares, and any other may vary.
@@ -120,7 +121,12 @@ private:
   }
 
   /// The engine tells no node's time, so there is none.
-  [[nodiscard]] verdict report_op(const probe& to, const planned_site& site) const {
+  [[nodiscard]] verdict report_op(const probe& to, std::size_t index,
+                                  const run_values& values) const {
+    const planned_site& site = plan_.sites[index];
+    if (site.inputs_known && to.interest().op_details) {
+      return report_in_detail(to, index, values);
+    }
     std::vector<std::string_view> inputs;
     for (const auto& source : site.sources) {
       const std::string_view name = plan_.sites[source.what].name;
@@ -129,6 +135,27 @@ private:
       }
     }
     return to.op({.name = site.name, .type = site.type, .inputs = inputs});
+  }
+
+  /// Its inputs are then the node's own, the stored ones too.
+  [[nodiscard]] verdict report_in_detail(const probe& to, std::size_t index,
+                                         const run_values& values) const {
+    const auto layout_at = [&](std::size_t at) {
+      return value_source(values.of_sites[at]).layout();
+    };
+    const planned_site& site = plan_.sites[index];
+    std::vector<std::string_view> names;
+    std::vector<op_tensor> inputs;
+    for (const planned_argument& each : site.arguments) {
+      names.emplace_back(each.name);
+      inputs.push_back({each.site ? layout_at(*each.site) : tensor_layout{}});
+      if (each.stored) {
+        inputs.back() = {.layout = each.stored->summary.layout, .kind = each.stored->summary.kind};
+      }
+    }
+    const op_tensor output{layout_at(index)};
+    const op_details details{inputs, {&output, 1}};
+    return to.op({.name = site.name, .type = site.type, .inputs = names, .details = &details});
   }
 
   Ort::Session session_;
