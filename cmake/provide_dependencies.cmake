@@ -18,6 +18,9 @@ endfunction()
 function(tensorvigil_conda_install prefix)
   set(conda_failure "" PARENT_SCOPE)
   set(stamp "${prefix}/.complete") # Written last: a prefix without it was interrupted.
+  if(NOT EXISTS "${stamp}") # Another preset may be installing it, or using the same package cache.
+    file(LOCK "${TENSORVIGIL_DEPS_DIR}/conda.lock" GUARD FUNCTION)
+  endif()
   if(EXISTS "${stamp}")
     return()
   endif()
