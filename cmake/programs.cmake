@@ -25,6 +25,7 @@ endif()
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
+include("${CMAKE_CURRENT_LIST_DIR}/combine_sources.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/provide_dependencies.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/provide_python.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/warnings.cmake")

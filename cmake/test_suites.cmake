@@ -11,7 +11,8 @@ target_link_libraries(tensorvigil_test_support PUBLIC tensorvigil::tensorvigil t
 
 # A Catch2 program whose test cases CTest lists under <prefix>.
 function(tensorvigil_add_suite target prefix)
-  add_executable(${target} ${ARGN})
+  add_executable(${target})
+  tensorvigil_combine_tests(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE tensorvigil_test_support Catch2::Catch2WithMain)
   catch_discover_tests(${target} TEST_PREFIX "${prefix}." DISCOVERY_MODE PRE_TEST)
 endfunction()

@@ -5,14 +5,16 @@ file(GLOB numeric_sources CONFIGURE_DEPENDS core/*.cpp simd/*.cpp stat/*.cpp det
 file(GLOB other_sources CONFIGURE_DEPENDS
   config/*.cpp io/*.cpp collect/*.cpp act/*.cpp pipeline/*.cpp report/*.cpp backend/*.cpp
   analyze/*.cpp probe_test.cpp)
+# It replaces the global operator new, so it cannot be combined with the others.
+set(allocation_test "${CMAKE_CURRENT_SOURCE_DIR}/pipeline/allocation_test.cpp")
+list(REMOVE_ITEM other_sources "${allocation_test}")
 
 tensorvigil_add_suite(tensorvigil_tests unit ${numeric_sources})
 
 # Optimising these takes far longer than they run, and the optimiser has no say in what they test.
 tensorvigil_add_suite(tensorvigil_tests_behaviour behaviour ${other_sources})
 target_compile_options(tensorvigil_tests_behaviour PRIVATE -O0)
-target_precompile_headers(tensorvigil_tests_behaviour
-  PRIVATE <catch2/catch_test_macros.hpp> <tensorvigil/tensorvigil.hpp>)
+target_sources(tensorvigil_tests_behaviour PRIVATE "${allocation_test}")
 target_link_libraries(tensorvigil_tests_behaviour
   PRIVATE tensorvigil::xtensor tensorvigil::json tensorvigil::stacktrace ${array_libraries})
 
@@ -24,8 +26,8 @@ target_link_options(tensorvigil_tests_fast_math PRIVATE -ffast-math)
 # The other tests use the kernels too, so the kernels' own tests, the slowest to compile, are left out.
 set(without_kernel_tests ${numeric_sources})
 list(FILTER without_kernel_tests EXCLUDE REGEX "/(simd|stat)/[^/]*_test\\.cpp$")
-tensorvigil_add_suite(tensorvigil_tests_no_exceptions no_exceptions
-  ${without_kernel_tests} io/config_json_test.cpp)
+tensorvigil_add_suite(tensorvigil_tests_no_exceptions no_exceptions ${without_kernel_tests})
+target_sources(tensorvigil_tests_no_exceptions PRIVATE io/config_json_test.cpp)
 target_link_libraries(tensorvigil_tests_no_exceptions PRIVATE tensorvigil::json)
 target_compile_options(tensorvigil_tests_no_exceptions PRIVATE -fno-exceptions -fno-rtti)
 

@@ -1,7 +1,9 @@
 find_package(Threads REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
-add_executable(tensorvigil_command ${sources})
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB parts CONFIGURE_DEPENDS */*.cpp)
+add_executable(tensorvigil_command ${sources} ${parts})
+tensorvigil_combine_folders(tensorvigil_command ${parts})
 set_target_properties(tensorvigil_command PROPERTIES OUTPUT_NAME tensorvigil)
 target_include_directories(tensorvigil_command PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(tensorvigil_command

@@ -4,6 +4,7 @@ set(digits_folder "${PROJECT_SOURCE_DIR}/examples/digits")
 # in watch.cpp, keeps the build type's flags.
 file(GLOB training_sources CONFIGURE_DEPENDS engine/*.cpp scenarios/*.cpp)
 add_library(fault_scenarios OBJECT ${training_sources} "${digits_folder}/dataset.cpp")
+tensorvigil_combine_folders(fault_scenarios ${training_sources})
 target_include_directories(fault_scenarios PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}" "${digits_folder}")
 target_compile_options(fault_scenarios PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O2>)
 target_link_libraries(fault_scenarios PUBLIC tensorvigil::xtensor tensorvigil_warnings)
