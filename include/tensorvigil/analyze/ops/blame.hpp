@@ -62,12 +62,14 @@ inline explanation blame(std::string_view type, bool carries, std::span<const op
   cause.input = found.input != nullptr ? found.input->name : "";
   locate(output.values, cause);
 
-  out.note = culprit != nullptr ? text({"The op ", type, " read ", describe(*culprit), "."})
-                                : text({"The op ", type, made_from_finite_inputs});
-  append(out.note, {found.sentences.empty() ? "" : " ", found.sentences});
-  if (cause.row && found.mechanism == mechanism::masked_row) {
-    append(out.note, {" It is row ", *cause.row, "."});
+  if (found.mechanism == mechanism::masked_row) {
+    out.note = text({"In the op ", type, ", ", cause.row ? text({"row ", *cause.row}) : "a row",
+                     " is masked entirely, so its softmax is 0/0."});
+  } else {
+    out.note = culprit != nullptr ? text({"The op ", type, " read ", describe(*culprit), "."})
+                                  : text({"The op ", type, made_from_finite_inputs});
   }
+  append(out.note, {found.sentences.empty() ? "" : " ", found.sentences});
   return out;
 }
 

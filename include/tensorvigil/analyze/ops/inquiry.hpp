@@ -50,8 +50,7 @@ struct diagnosis {
 
 inline diagnosis masked_row() {
   return {mechanism::masked_row,
-          "A row is masked entirely, so its softmax is 0/0. Leave each row one position, such as "
-          "its own, or set the output of padding rows to 0."};
+          "Leave each row one position, such as its own, or set the output of padding rows to 0."};
 }
 
 /// The index of a position, without its last axis.
