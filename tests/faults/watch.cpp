@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include <tensorvigil/analyze/precision_forecast.hpp>
 #include <tensorvigil/collect/trace.hpp>
 #include <tensorvigil/pipeline/replay.hpp>
 #include <tensorvigil/tensorvigil.hpp>
@@ -45,6 +46,14 @@ watched_run record(const scenario& chosen, setup given, const tv::collect::trace
 }
 
 } // namespace
+
+void record_forecast(tv::probe to, tv::dtype accumulator,
+                     const std::function<void(tv::probe)>& run) {
+  const tv::pipeline<tv::backend::raw, tv::precision_forecast> debug{
+      tv::precision_forecast{{.accumulator = accumulator}}};
+  run(debug);
+  to.record(debug.get<tv::precision_forecast>().result());
+}
 
 watched_run watch(const scenario& chosen, const setup& given, std::optional<double> replay_rate) {
   if (!replay_rate) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -16,5 +17,9 @@ struct watched_run {
 /// `replay_rate` the findings are those of replaying a trace that was sampled at that rate. If it
 /// is 1, they must equal the live ones.
 watched_run watch(const scenario& chosen, const setup& given, std::optional<double> replay_rate);
+
+/// Runs a model under a precision forecast for f16, and records the result with `to`.
+void record_forecast(tv::probe to, tv::dtype accumulator,
+                     const std::function<void(tv::probe)>& run);
 
 } // namespace faults
