@@ -45,25 +45,26 @@ tensorvigil_add_engine_example(llama_check llama examples/engines/llama_check.cp
 tensorvigil_add_engine_benchmark(llama_benchmark llama benchmarks/engines/llama.cpp ARGS "${model}")
 add_dependencies(llama_benchmark llama_model)
 
-# The command gets ggml, but is built only on request. The tests build just its `inspect`.
+# The command gets ggml, but is built only on request. The tests build its `inspect` and `diff`.
 if(NOT TENSORVIGIL_COMMAND_GGML)
   tensorvigil_command_use_ggml(tensorvigil_command "${llama_prefix}")
 endif()
-file(GLOB sources CONFIGURE_DEPENDS tools/inspect/*.cpp)
-add_executable(llama_inspect "${tests}/inspect/main.cpp" tools/console.cpp ${sources})
-target_include_directories(llama_inspect PRIVATE tools)
-target_compile_options(llama_inspect PRIVATE -O0)
+file(GLOB sources CONFIGURE_DEPENDS tools/inspect/*.cpp tools/diff/*.cpp)
+add_executable(llama_command "${tests}/command/main.cpp" tools/console.cpp ${sources})
+target_include_directories(llama_command PRIVATE tools)
+target_compile_options(llama_command PRIVATE -O0)
 set_source_files_properties(tools/inspect/measure.cpp PROPERTIES COMPILE_OPTIONS -O2)
 find_package(Threads REQUIRED)
-target_link_libraries(llama_inspect PRIVATE tensorvigil::zip Threads::Threads tensorvigil_warnings)
-tensorvigil_command_use_ggml(llama_inspect "${llama_prefix}")
+target_link_libraries(llama_command PRIVATE tensorvigil::zip Threads::Threads tensorvigil_warnings)
+tensorvigil_command_use_ggml(llama_command "${llama_prefix}")
 
-foreach(name IN ITEMS inspect_gguf example)
+foreach(name IN ITEMS inspect_gguf example porting)
   add_test(NAME llama.${name}
     COMMAND "${llama_python}" -B -m pytest -q -p no:cacheprovider "${tests}/test_${name}.py")
   set_property(TEST llama.${name} PROPERTY ENVIRONMENT
-    "TENSORVIGIL_COMMAND=$<TARGET_FILE:llama_inspect>"
+    "TENSORVIGIL_COMMAND=$<TARGET_FILE:llama_command>"
     "TENSORVIGIL_LLAMA_CHECK=$<TARGET_FILE:llama_check>"
     "TENSORVIGIL_GGUF_MODEL=${model}"
+    "TENSORVIGIL_CHECKPOINT=${checkpoint}"
     "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools")
 endforeach()

@@ -50,5 +50,7 @@ def test_bad_input_is_refused(llama_check, model, tmp_path):
         ((model, "A", "--tokens", "many"), "--tokens needs a number"),
         ((model, *PROMPT, "--nodes", "no_such_node"), "no_such_node"),
         ((model, *PROMPT, "--trace", model / "run.jsonl"), "the trace cannot be written"),
+        ((model, *PROMPT, "--dump", model / "run"), "the dump is not complete"),
+        ((model, *PROMPT, "--cache", "f8"), "usage"),
     ]:
         assert reason in llama_check(*arguments, status=2).stderr
