@@ -129,13 +129,17 @@ inline void store_bits(std::byte* address, std::size_t width, std::uint64_t bits
   const auto store = [address](auto value) { std::memcpy(address, &value, sizeof(value)); };
   switch (width) {
   case 1:
-    return store(static_cast<std::uint8_t>(bits));
+    store(static_cast<std::uint8_t>(bits));
+    break;
   case 2:
-    return store(static_cast<std::uint16_t>(bits));
+    store(static_cast<std::uint16_t>(bits));
+    break;
   case 4:
-    return store(static_cast<std::uint32_t>(bits));
+    store(static_cast<std::uint32_t>(bits));
+    break;
   default:
-    return store(bits);
+    store(bits);
+    break;
   }
 }
 

@@ -78,8 +78,7 @@ inline finding finding_for(const parameter_check& checked) {
       "Check the bounds and the remainder of the loop that makes it.",
       "Check the bounds of the loop over rows, and that a repeated index adds to its row.",
       "Check the bounds and the remainder of the loop over columns.",
-      "Look for a missing term in the backward pass, between the last parameter that fails and the "
-      "loss."};
+      "Look for a missing term in the backward pass, just after the last parameter that fails."};
   finding out{.kind = "wrong_gradient",
               .severity = severity::high,
               .site = checked.name,
@@ -117,19 +116,20 @@ inline analysis gradient_check_result::to_analysis() const {
   for (const check_status wanted : {check_status::failed, check_status::refused,
                                     check_status::inconclusive, check_status::passed}) {
     // A backward pass carries an error towards the input, so the last to fail is nearest the cause.
-    for (auto each = parameters.rbegin(); each != parameters.rend(); ++each) {
-      if (each->status != wanted) {
+    for (std::size_t i = parameters.size(); i-- > 0;) {
+      const parameter_check& each = parameters[i];
+      if (each.status != wanted) {
         continue;
       }
-      out.rows.push_back(detail::differencing::row_for(*each));
+      out.rows.push_back(detail::differencing::row_for(each));
       if (wanted == check_status::passed) {
         ++passes;
       } else if (out.headline.empty()) {
         out.headline =
-            text({"The gradient of ", detail::quoted{each->name}, " ", each->message, ". "});
+            text({"The gradient of ", detail::quoted{each.name}, " ", each.message, ". "});
       }
       if (wanted == check_status::failed) {
-        out.findings.push_back(detail::differencing::finding_for(*each));
+        out.findings.push_back(detail::differencing::finding_for(each));
       }
     }
   }

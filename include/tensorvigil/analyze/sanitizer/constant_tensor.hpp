@@ -91,13 +91,17 @@ private:
   void add(const run& next, std::uint64_t position) noexcept {
     switch (size_of(layout_.type)) {
     case 1:
-      return add_as<std::uint8_t>(next, position);
+      add_as<std::uint8_t>(next, position);
+      break;
     case 2:
-      return add_as<std::uint16_t>(next, position);
+      add_as<std::uint16_t>(next, position);
+      break;
     case 4:
-      return add_as<std::uint32_t>(next, position);
+      add_as<std::uint32_t>(next, position);
+      break;
     default:
-      return add_as<std::uint64_t>(next, position);
+      add_as<std::uint64_t>(next, position);
+      break;
     }
   }
 

@@ -80,8 +80,7 @@ inline sanitizer_result refusal(std::string_view tensor, std::string_view why) {
 inline finding finding_for(const defect& found) {
   constexpr const char* advice[] = {
       "Check the kernel's loop bounds, and the remainder after its last full vector or tile.",
-      "Clear the output first, or have the first term assign to it. A factor of 0 does not clear "
-      "a NaN.",
+      "Clear the output, or have the first term assign to it. A factor of 0 does not clear a NaN.",
       "Bound or mask the loads past the end of a row. A factor of 0 does not mask a NaN.",
       "Bound or mask the last store, and check the strides that the kernel was given.",
       "Look for an in-place op on it, or for a buffer that shares or borders its memory."};
