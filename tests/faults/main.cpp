@@ -67,8 +67,8 @@ bool matches(const scenario& candidate, std::string_view pattern) {
 
 std::vector<scenario> select(std::string_view pattern) {
   std::vector<scenario> chosen;
-  for (const auto& group :
-       {numeric_faults(), learning_faults(), inference_faults(), healthy_runs(), variations()}) {
+  for (const auto& group : {numeric_faults(), learning_faults(), inference_faults(), checks(),
+                            healthy_runs(), variations()}) {
     for (const scenario& each : group) {
       if (matches(each, pattern)) {
         chosen.push_back(each);

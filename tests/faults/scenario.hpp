@@ -59,6 +59,7 @@ struct scenario {
 std::vector<scenario> numeric_faults();
 std::vector<scenario> learning_faults();
 std::vector<scenario> inference_faults();
+std::vector<scenario> checks();
 std::vector<scenario> healthy_runs();
 std::vector<scenario> variations();
 
