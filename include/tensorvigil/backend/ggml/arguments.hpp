@@ -103,6 +103,7 @@ public:
     for (const ggml_tensor* input : inputs_of(node)) {
       if (input != nullptr) {
         inputs_.push_back(outline(*input));
+        inputs_.back().written = !is_view(node.op) && inputs_.back().storage == output_.storage;
       }
     }
     details_ = {inputs_, {&output_, 1}, attributes_};
@@ -115,8 +116,12 @@ public:
 private:
   static op_tensor outline(const ggml_tensor& tensor) noexcept {
     const ggml_tensor& owner = tensor.view_src != nullptr ? *tensor.view_src : tensor;
-    return {source(&tensor).layout(), std::bit_cast<std::uintptr_t>(owner.data), tensor.view_offs,
-            role_of(tensor)};
+    return {source(&tensor).layout(),
+            std::bit_cast<std::uintptr_t>(owner.data),
+            tensor.view_offs,
+            role_of(tensor),
+            {tensor.nb[3], tensor.nb[2], tensor.nb[1], tensor.nb[0]},
+            ggml_nbytes(&owner)};
   }
 
   std::vector<op_tensor> inputs_;

@@ -88,15 +88,21 @@ private:
     const std::string type = node_.name();
     const std::string name = origin.empty() ? type : text({origin, ".", type});
     const std::vector<c10::IValue> arguments(received.begin(), received.end());
-    const report done{
+    report done{
         name,
         {.type = type, .arguments = arguments, .forward_op = origin.empty() ? type : origin},
         role::gradient};
     if (began_ != 0) {
       const bool wanted = thread_.wanted().op_details;
+      std::vector<std::uint64_t> next(wanted ? node_.next_edges().size() : 0);
+      for (std::size_t i = 0; i < next.size(); ++i) {
+        next[i] = number_of(node_.next_edge(i).function.get());
+      }
+      done.nodes = {number_of(&node_), 1, next};
       thread_.tell(done,
                    std::vector<c10::IValue>(given.begin(), wanted ? given.end() : given.begin()),
                    began_, ended);
+      done.nodes = {};
     }
     for (std::size_t index = 0; index < given.size(); ++index) {
       const at::Tensor& output = given[index];
@@ -107,6 +113,13 @@ private:
         thread_.made(output, name);
       }
     }
+  }
+
+  /// 0 for what is no op.
+  static std::uint64_t number_of(const torch::autograd::Node* node) noexcept {
+    return node == nullptr || leaf_of(*node) != nullptr
+               ? 0
+               : node_origins::key(node->thread_id(), node->sequence_nr());
   }
 
   /// A view of what it received has been checked already.

@@ -49,7 +49,10 @@ public:
 
   void end(lane& thread, const at::RecordFunction& call) {
     const std::uint64_t ended = began_ != 0 ? steady_clock() : 0;
-    if (const std::uint64_t next_node = at::sequence_number::peek(); next_node != first_node_) {
+    const std::uint64_t next_node = at::sequence_number::peek();
+    const node_links nodes{node_origins::key(call.threadId(), first_node_),
+                           next_node - first_node_};
+    if (nodes.count != 0) {
       thread.watch->origins.remember(call.threadId(), first_node_, next_node, name_);
       first_node_ = next_node;
     }
@@ -66,7 +69,8 @@ public:
                        .overwritten = overwritten_ ? &*overwritten_ : nullptr,
                        .overwritten_at = overwritten_at_},
                       thread.after_backward ? role::gradient : role::activation,
-                      {.intermediate = true, .absorbs = may_absorb(thread)}};
+                      {.intermediate = true, .absorbs = may_absorb(thread)},
+                      nodes};
     if (began_ != 0) {
       thread.tell(done, outputs_, began_, ended);
     }

@@ -23,6 +23,7 @@ struct report {
   inquest::facts facts;
   role which = role::activation;
   hints hint = {.intermediate = true};
+  node_links nodes = {};
 };
 
 /// Where one thread stands in a step, and how what it runs reaches the pipeline or its requests.
@@ -126,13 +127,14 @@ public:
       });
     }
     std::optional<detail_list> more;
-    const op_info info{
-        op.name,
-        op.facts.type,
-        inputs_,
-        ended - began,
-        ended,
-        wanted().op_details ? &more.emplace(*watch, op.facts, results).details() : nullptr};
+    const op_info info{op.name,
+                       op.facts.type,
+                       inputs_,
+                       ended - began,
+                       ended,
+                       wanted().op_details
+                           ? &more.emplace(*watch, storages_, op.facts, op.nodes, results).details()
+                           : nullptr};
     if (route::current() != nullptr) {
       route::current()->show(info);
     } else {
@@ -158,6 +160,7 @@ private:
   bool blamed_input_ = false; // later bad inputs are the outputs of ops that were reported
   bool troubled_ = false;
   name_memory producers_;
+  lifetimes storages_;
   std::vector<std::string_view> inputs_;
   std::string numbered_;
 };

@@ -109,11 +109,11 @@ public:
     names_.forget();
   }
 
-private:
   static std::uint64_t key(std::uint64_t thread, std::uint64_t number) noexcept {
     return thread << 44U ^ number;
   }
 
+private:
   mutable std::mutex mutex_;
   name_memory names_;
 };

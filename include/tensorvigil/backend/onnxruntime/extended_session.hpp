@@ -149,6 +149,7 @@ private:
     for (const planned_argument& each : site.arguments) {
       names.emplace_back(each.name);
       inputs.push_back({each.site ? layout_at(*each.site) : tensor_layout{}});
+      inputs.back().has_layout = each.site.has_value();
       if (each.stored) {
         inputs.back() = {.layout = each.stored->summary.layout, .kind = each.stored->summary.kind};
       }
