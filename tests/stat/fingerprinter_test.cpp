@@ -103,7 +103,7 @@ TEST_CASE("a fingerprint depends on no dtype, layout or level") {
 
 TEST_CASE("a fingerprint does not depend on the pieces, though huge values cancel") {
   // What is left of the sums is then their rounding, which shows the order of the additions.
-  std::vector<double> unit(64 * 41);
+  std::vector<double> unit(std::size_t{64} * 41);
   const auto weight_and_sum = [&](std::size_t at) {
     unit[at] = 1;
     const auto sums = sums_by_definition(unit);
@@ -112,7 +112,7 @@ TEST_CASE("a fingerprint does not depend on the pieces, though huge values cance
     return std::pair(*sum, sum - sums.begin());
   };
   const auto first = weight_and_sum(5);
-  std::size_t partner = 64 * 40;
+  std::size_t partner = unit.size() - 64;
   while (weight_and_sum(partner).second != first.second) {
     ++partner;
   }
