@@ -235,7 +235,8 @@ TEST_CASE("an overflow under autocast is placed, and says what to do") {
   at::autocast::clear_cache();
   CHECK(quiet);
   CHECK(run.alarms() == names{"non_finite activation fc1.addmm"});
-  CHECK(contains(run.first_alarm().advice, "overflows near 6e4"));
+  CHECK(contains(run.first_alarm().advice, "must cast it to f16 inside"));
+  CHECK(run.first_alarm().cause.value_or(tv::root_cause{}).scale_exponent == -4);
 }
 
 TEST_CASE("a TorchScript module is watched, also once it is optimised") {
@@ -444,4 +445,82 @@ TEST_CASE("an unwatched request is not looked at, and a pipeline that is off ins
   const auto neither = tv::attach(tv::probe());
   STATIC_CHECK(std::is_empty_v<decltype(nothing)>);
   CHECK(!at::hasGlobalCallbacks());
+}
+
+namespace {
+
+/// The one finding that some ops raise.
+tv::finding only_finding(const auto& work, const auto&... model) {
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug, model...);
+  work(run.debug);
+  CHECK(run.alarms().size() == 1);
+  return run.first_alarm();
+}
+
+std::string story(const tv::finding& found) {
+  return found.site + " " + std::string(found.cause ? name_of(found.cause->mechanism) : "none");
+}
+
+tv::root_cause cause_of(const tv::finding& found) {
+  return found.cause.value_or(tv::root_cause{});
+}
+
+} // namespace
+
+TEST_CASE("the mechanism is named, also of ops in place") {
+  using torch::Tensor;
+  const Tensor x = torch::tensor({{1.F, 2.F, 3.F, 4.F}, {1.F, 800.F, -3.F, 4.F}});
+  const auto told = [&](const auto& work) {
+    return story(only_finding([&](tv::probe) { work(x.clone()); }));
+  };
+  CHECK(told([](const Tensor& y) {
+          y.to(torch::kHalf).mul(50).add_(y.to(torch::kHalf).mul(50));
+        }) == "add_ overflow");
+  CHECK(told([](const Tensor& y) { y.to(torch::kHalf).pow(2).mean(-1).rsqrt(); }) ==
+        "pow overflow");
+  CHECK(told([](const Tensor& y) { y.log_(); }) == "log_ log_of_negative");
+  CHECK(told([](const Tensor& y) { y.div_(0); }) == "div_ division_by_zero");
+  CHECK(told([](const Tensor& y) {
+          const Tensor weights = (y - 1000).exp();
+          weights.div_(weights.sum(-1, true));
+        }) == "div_ zero_by_zero");
+
+  const Tensor hidden = x > 100;
+  CHECK(told([&](const Tensor& y) { y.masked_fill(hidden, -infinity).mean(); }) ==
+        "mean stray_mask");
+  CHECK(told([&](const Tensor& y) { y.masked_fill(hidden, -infinity).mul(~hidden); }) ==
+        "mul zero_times_inf");
+  CHECK(told([&](const Tensor& y) { y.masked_fill(hidden, -infinity).tanh_().softmax(1); }) ==
+        "tanh_ absorbed_infinity");
+}
+
+TEST_CASE("a norm that divides by an infinite variance is caught") {
+  const torch::Tensor x = torch::tensor({{1.F, 2.F, 3.F, 4.F}, {1.F, 1e20F, -3.F, 4.F}});
+  const tv::finding found = only_finding([&](tv::probe) {
+    REQUIRE(torch::rms_norm(x, {4}, torch::ones(4))[1].abs().sum().item<float>() == 0);
+  });
+  CHECK(story(found) == "rms_norm absorbed_infinity");
+  CHECK(cause_of(found).row == tv::axes{1});
+}
+
+TEST_CASE("a cache's NaN is traced to its slot, or to the masked row that an earlier step wrote") {
+  nn::Sequential model(nn::Identity{});
+  const torch::Tensor cache = model->register_buffer("values", torch::zeros({6, 4}));
+  const torch::Tensor weights = torch::tensor({{0.5F, 0.5F, 0.F, 0.F, 0.F, 0.F}});
+  {
+    const auto run = watchers::training();
+    const auto watch = tv::attach(run.debug, model);
+    const torch::Tensor padding = torch::tensor({{false}, {true}});
+    cache.narrow(0, 3, 2).copy_(torch::ones({2, 4}).masked_fill(padding, -infinity).softmax(1));
+    run.debug.end_step();
+    run.debug.end_step();
+    weights.matmul(cache);
+    CHECK(story(run.first_alarm()) == "softmax masked_row");
+    CHECK(cause_of(run.first_alarm()).row == tv::axes{1});
+    CHECK(contains(run.snapshot().findings.back().advice, R"("softmax" went wrong in step 0)"));
+  }
+  const tv::finding afresh = only_finding([&](tv::probe) { weights.matmul(cache); }, model);
+  CHECK(story(afresh) == "values bad_cache");
+  CHECK(cause_of(afresh).slot == 4);
 }

@@ -416,3 +416,32 @@ TEST_CASE("with nothing enabled, attach installs nothing") {
   CHECK(params.abort_callback == nullptr);
   CHECK(watch.run(off.scope(1), [] { return 7; }) == 7);
 }
+
+TEST_CASE("a NaN in an unused slot of the cache is named, with its cache") {
+  const bool keys = GENERATE(true, false);
+  const std::string name = keys ? "cache_k_l3" : "cache_v_l3";
+  constexpr std::int64_t slot = 40;
+  ggml_tensor* cache = nullptr;
+  fixture::observer finder{.wants = [&](const ggml_tensor& node) {
+    cache = node.view_src != nullptr && node.view_src->name == name ? node.view_src : cache;
+    return false;
+  }};
+  llama_context_params params = with_flash_attention(false);
+  finder.install(params);
+  const llama_model_ptr model = load_model();
+  watched w(model, {.nodes = "*"}, params);
+  REQUIRE(w.chat.read(short_prompt) == 0);
+  w.debug.end_step();
+
+  // Without flash attention, the values lie transposed.
+  REQUIRE(cache != nullptr);
+  const std::int64_t position = keys ? slot * cache->ne[0] + 7 : 7 * cache->ne[1] + slot;
+  const tv::float16 poison = tv::float16::nearest(std::numeric_limits<double>::quiet_NaN());
+  ggml_backend_tensor_set(cache, &poison, static_cast<std::size_t>(position) * sizeof(poison),
+                          sizeof(poison));
+  static_cast<void>(w.chat.next());
+  const tv::root_cause cause = w.only_finding().cause.value_or(tv::root_cause{});
+  CHECK(cause.mechanism == tv::mechanism::bad_cache);
+  CHECK(cause.input == name);
+  CHECK(cause.slot == slot);
+}

@@ -287,6 +287,69 @@ TEST_CASE("the unwritten part of a cache raises nothing until an op reads it") {
   }
 }
 
+TEST_CASE("the mechanism is named") {
+  watched w;
+  graph g(w.runner);
+  const auto cause = [&](ggml_tensor* result) {
+    g.compute(result);
+    return only_finding(w.debug).cause.value_or(tv::root_cause{});
+  };
+  SECTION("a product with f16 weights casts its other input") {
+    const std::vector<tv::float16> halves(4, tv::float16::nearest(0.01));
+    ggml_tensor* weight = g.resident("w", ggml_new_tensor_2d(g, GGML_TYPE_F16, 2, 2), halves.data(),
+                                     GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+    const tv::root_cause found = cause(ggml_mul_mat(g, weight, g.input("x", 2, {1, 1e5F})));
+    CHECK(found.mechanism == tv::mechanism::hidden_cast);
+    CHECK(found.input == "x");
+    CHECK(found.scale_exponent == -1);
+  }
+  SECTION("a residual sum in f16") {
+    ggml_tensor* x = ggml_cast(g, g.input("x", 2, {1, 2, 3, 4e4F}), GGML_TYPE_F16);
+    const tv::root_cause found = cause(ggml_add(g, x, x));
+    CHECK(found.mechanism == tv::mechanism::overflow);
+    CHECK(found.op == "ADD");
+    CHECK(found.channel == 1);
+  }
+  SECTION("a norm absorbs an infinity") {
+    ggml_tensor* x = g.input("x", 2, {0, 0, 1, 1e20F});
+    const tv::root_cause found = cause(ggml_add(g, ggml_rms_norm(g, x, 1e-6F), x));
+    CHECK(found.mechanism == tv::mechanism::absorbed_infinity);
+    CHECK(found.row == tv::axes{0, 0, 1});
+  }
+  SECTION("router weights that underflow") {
+    ggml_tensor* weights = ggml_sigmoid(g, g.input("logits", 2, {1, 2, -200, -300}));
+    const tv::root_cause found = cause(ggml_div(g, weights, ggml_sum_rows(g, weights)));
+    CHECK(found.mechanism == tv::mechanism::zero_by_zero);
+    CHECK(found.row == tv::axes{0, 0, 1});
+  }
+}
+
+TEST_CASE("a masked row that a cache gives back later is laid to the step that wrote it") {
+  const tv::pipeline<tv::backend::ggml, tv::detect::non_finite> debug;
+  const scheduler runner;
+  const auto watch = tv::attach(debug, runner.handle.get());
+  graph writing(runner);
+  const std::vector<float> zeros(8);
+  const std::int32_t rows[] = {1, 2};
+  ggml_tensor* cache = writing.resident("cache", ggml_new_tensor_2d(writing, GGML_TYPE_F32, 2, 4),
+                                        zeros.data(), GGML_BACKEND_BUFFER_USAGE_ANY);
+  ggml_tensor* slots = writing.resident("slots", ggml_new_tensor_1d(writing, GGML_TYPE_I32, 2),
+                                        rows, GGML_BACKEND_BUFFER_USAGE_ANY);
+  ggml_tensor* scores = writing.input("scores", 2, {1, -infinity, -infinity, -infinity});
+  writing.compute(ggml_set_rows(writing, cache, ggml_soft_max(writing, scores), slots));
+  debug.end_step();
+  debug.end_step();
+
+  graph reading(runner);
+  reading.compute(ggml_mul_mat(reading, ggml_view_2d(reading, cache, 2, 4, cache->nb[1], 0),
+                               reading.input("query", 2, {2, -1})));
+  const std::vector<tv::finding> findings = debug.snapshot().findings;
+  REQUIRE(findings.size() == 1);
+  CHECK(findings[0].cause.value_or(tv::root_cause{}).row == tv::axes{0, 0, 1});
+  CHECK(findings[0].step == 0);
+  CHECK(findings[0].last_step == 2);
+}
+
 TEST_CASE("a repacked weight is named as unreadable, and is never fetched") {
   const auto extra_types =
       reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(ggml_backend_reg_get_proc_address(

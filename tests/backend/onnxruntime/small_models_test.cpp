@@ -439,3 +439,24 @@ TEST_CASE("a bad file is refused, with the place and the cause") {
     CHECK_THROWS_AS(attach(guard.debug, whole.substr(0, size)), Ort::Exception);
   }
 }
+
+TEST_CASE("the mechanism is named, from watched and stored inputs in their order") {
+  const auto cause = [](const std::string& nodes, const feed& given) {
+    guarded guard;
+    auto watch = attach(guard.debug, model(input("x") + nodes + output("y")), {.nodes = "*"});
+    given.run(watch);
+    return only_finding(guard.debug).cause.value_or(tv::root_cause{});
+  };
+  const std::string by = weight("by", {2}, {1, 0}) + node("ratio", "Div", {"x", "by"}, {"y"});
+  CHECK(cause(by, row(1, 0)).mechanism == tv::mechanism::zero_by_zero);
+  CHECK(cause(by, row(1, 1)).mechanism == tv::mechanism::division_by_zero);
+  CHECK(cause(by, row(1, 1)).input == "by");
+  CHECK(cause(by, row(not_a_number, 1)).mechanism == tv::mechanism::bad_input);
+
+  const tv::root_cause collapsed =
+      cause(weight("scale", {2}, {1, 1}) + weight("bias", {2}, {3, 4}) +
+                node("norm", "LayerNormalization", {"x", "scale", "bias"}, {"y"}),
+            feed{}.with("x", {2, 2}, {1, 2, 2e19F, -2e19F}));
+  CHECK(collapsed.mechanism == tv::mechanism::absorbed_infinity);
+  CHECK(collapsed.row == tv::axes{1});
+}

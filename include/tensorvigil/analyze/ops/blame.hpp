@@ -46,8 +46,10 @@ inline explanation blame(std::string_view type, bool carries, std::span<const op
                          const op_output& output) {
   const ieee_environment environment;
   const inquiry seen{family_of(type), inputs, output};
+  const bool as_bias =
+      seen.op == family::product && inputs.size() == 3 && holds_mask(inputs.first(1));
   const bool consumes = (seen.op == family::sum && inputs.size() == 1) || sums_squares(seen.op) ||
-                        multiplies_matrices(seen.op);
+                        (multiplies_matrices(seen.op) && !as_bias);
   explanation out{carries && !consumes && holds_mask(inputs) ? expect::infinity : expect::nothing};
   if (output.bad.without(out.expected & expect::negative_infinity).total() == 0) {
     return out;
