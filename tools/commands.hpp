@@ -45,12 +45,14 @@ struct trace_options {
 
 struct summary_options {
   trace_options traces;
+  comparison_options against; ///< with no reference, there is no comparison
   bool json = false;
   bool follow = false;
 };
 
 struct report_options {
   trace_options traces;
+  comparison_options against; ///< likewise
   std::string output;
 };
 

@@ -50,6 +50,14 @@ void add_comparison_options(CLI::App& command, comparison_options& options,
       ->needs(reference);
 }
 
+CLI::Option* add_reference(CLI::App& command, comparison_options& options) {
+  CLI::Option* const reference =
+      command.add_option("--reference", options.reference, "Add what diff finds against this")
+          ->type_name("PATH");
+  add_comparison_options(command, options, reference);
+  return reference;
+}
+
 CLI::App* add_inspect(CLI::App& app, inspect_options& options) {
   CLI::App* const command = app.add_subcommand("inspect", "Measure the tensors in files");
   command
@@ -72,9 +80,12 @@ CLI::App* add_inspect(CLI::App& app, inspect_options& options) {
 CLI::App* add_summary(CLI::App& app, summary_options& options) {
   CLI::App* const command = app.add_subcommand("summary", "Say what went wrong first in a run");
   add_trace_options(*command, options.traces);
+  CLI::Option* const reference = add_reference(*command, options.against);
   command->add_flag("--json", options.json, "Write JSON");
-  command->add_flag("-f,--follow", options.follow,
-                    "Show findings as a running job records them, until it ends or Ctrl-C");
+  command
+      ->add_flag("-f,--follow", options.follow,
+                 "Show findings as a running job records them, until it ends or Ctrl-C")
+      ->excludes(reference);
   command->footer("Exit status: 0 with no High or Critical finding, 1 with one, 2 if a trace "
                   "cannot be read.\nExample: tensorvigil summary run.jsonl --follow");
   return command;
@@ -107,6 +118,7 @@ CLI::App* add_report(CLI::App& app, report_options& options) {
   CLI::App* const command =
       app.add_subcommand("report", "Write one HTML page on a run, which works offline");
   add_trace_options(*command, options.traces);
+  add_reference(*command, options.against);
   command->add_option("-o,--output", options.output, "The page to write")
       ->type_name("FILE")
       ->required();

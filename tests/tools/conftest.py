@@ -1,8 +1,10 @@
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from diff_cases import safetensors
 
 BUILD = Path(os.environ.get("TENSORVIGIL_BUILD", Path(__file__).parents[2] / "build/command"))
 
@@ -32,5 +34,20 @@ def tensorvigil(command):
         )
         assert done.returncode == status, done.stdout[-2000:] + done.stderr
         return done
+
+    return run
+
+
+@pytest.fixture
+def diff(tensorvigil, tmp_path):
+    """The JSON of a diff, whose sides are paths or dictionaries of arrays in their order."""
+
+    def run(reference, ours, *options, status):
+        sides = [
+            safetensors(tmp_path / f"{name}.safetensors", side) if isinstance(side, dict) else side
+            for name, side in (("reference", reference), ("run", ours))
+        ]
+        done = tensorvigil("diff", *sides, "--json", *options, status=status)
+        return done.stderr if status == 2 else json.loads(done.stdout)
 
     return run

@@ -9,7 +9,7 @@
 
 namespace tensorvigil::tool {
 
-/// Throws a refusal for a bad mapping or configuration. Any other error is in the result.
+/// Throws a refusal rather than give a result with an error.
 diff_result compare(const comparison_options& options, const std::string& run,
                     const std::optional<std::string>& config_file);
 

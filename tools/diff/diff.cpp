@@ -36,21 +36,22 @@ diff_result compare(const comparison_options& options, const std::string& run,
     }
     settings.config = loaded.config.differential_debugging_config;
   }
-  return diff(options.reference, run, settings);
+  diff_result result = diff(options.reference, run, settings);
+  if (result.error) {
+    // What was left over tells why nothing matched.
+    const bool unmatched = result.tensors.empty() && result.error->place.empty();
+    for (const std::string& note : unmatched ? result.to_analysis().notes : result.notes) {
+      warn(note);
+    }
+    throw refusal(*result.error);
+  }
+  return result;
 }
 
 exit_status run_diff(const diff_command_options& options) {
   const diff_result result = compare(options.against, options.run, options.config_file);
   if (options.config_file) {
     warn("Of a configuration, diff uses only differential_debugging_config.");
-  }
-  if (result.error) {
-    // What was left over tells why nothing matched.
-    for (const std::string& note :
-         result.tensors.empty() ? result.to_analysis().notes : result.notes) {
-      warn(note);
-    }
-    throw refusal(*result.error);
   }
   print(options.json ? diff_json(result) : diff_text(result, options.all));
   return result.agrees() ? exit_status::clean : exit_status::trouble_found;

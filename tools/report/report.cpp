@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "diff/reference.hpp"
 #include "output_file.hpp"
 #include "report/frame.hpp"
 #include "report/json_stream.hpp"
@@ -148,9 +149,12 @@ void write(page::json_stream& out, const assessment& verdict) {
 
 exit_status run_report(const report_options& options) {
   // Opened first, so that a bad name is refused before a long trace is read.
-  output_file file(options.output, options.traces.paths);
+  std::vector<std::string> inputs = options.traces.paths;
+  inputs.push_back(options.against.reference);
+  output_file file(options.output, inputs);
   page::timeline rows;
-  const assessment verdict = assess(options.traces, rows);
+  assessment verdict = assess(options.traces, rows);
+  add_comparison(verdict, options.traces, options.against);
 
   file.write(page::before_data);
   page::json_stream out(file);

@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "diff/reference.hpp"
 #include "run/inputs.hpp"
 #include "run/reading.hpp"
 #include "run/replays.hpp"
@@ -21,7 +22,8 @@ exit_status run_summary(const summary_options& options) {
   reading traces(options.traces, config, {.events = &collectors->listener()});
   traces.advance(false);
 
-  const assessment verdict = traces.verdict();
+  assessment verdict = traces.verdict();
+  add_comparison(verdict, options.traces, options.against);
   if (options.json) {
     std::vector<finding> findings;
     std::ranges::transform(verdict.findings, std::back_inserter(findings), &placed_finding::found);

@@ -114,6 +114,8 @@ inline constexpr bool is_unread<std::optional<Part>> = is_unread<Part>;
 
 template <>
 inline constexpr bool is_unread<training_dynamics_config> = false;
+template <>
+inline constexpr bool is_unread<differential_debugging_config> = false;
 
 } // namespace detail
 

@@ -6,7 +6,7 @@
 
 namespace tensorvigil {
 
-/// Settings for comparing runs.
+/// Settings for `diff`. docs/diff.md says what each does.
 struct differential_debugging_config {
   bool enable_model_comparison = true;
   bool enable_ab_analysis = true;

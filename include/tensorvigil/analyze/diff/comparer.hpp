@@ -152,7 +152,9 @@ private:
     const std::uint64_t own_size = count_of(pair.reference.first().layout.shape);
     for (const named_series& named : plan.reference) {
       for (const operand& each : operands_of(named.tensors, nullptr)) {
-        add(each, count);
+        if (each.pieces.front() != pair.reference.pieces.front()) {
+          add(each, count);
+        }
       }
       if (pair.reference.form != nullptr) {
         for (const operand& each : operands_of(named.tensors, pair.reference.form)) {

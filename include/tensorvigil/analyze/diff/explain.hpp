@@ -31,12 +31,13 @@ public:
     found = found ? found : moves.transposed(run_shape);
     found = found ? found : moves.shifted();
     found = found ? found : moves.permuted_along_an_axis();
+    found = found ? found : same_values();
     found = found ? found : from_a_position();
     found = found ? found : fitted(rows_, "row");
     if (!found && pair_.rows().extent > 1) {
       found = fitted(pair_.sums_by({1, pair_.rows().stride}), "channel");
     }
-    return found ? found : same_values();
+    return found;
   }
 
 private:
@@ -101,28 +102,36 @@ private:
     return std::nullopt;
   }
 
+  /// Where the error steps up from noise, and stays up.
+  [[nodiscard]] std::optional<std::uint64_t> step_along(grouping along) const {
+    std::vector<double> errors(along.extent);
+    std::ranges::transform(pair_.sums_by(along), errors.begin(), [&](const group_sums& slice) {
+      return pair_.relative(slice.dd * static_cast<double>(along.extent));
+    });
+    // Single values scatter more about the noise than slices do.
+    const double bar = along.extent == pair_.size() ? 4 * limit_ : limit_;
+    double before = errors.front();
+    const double least = std::min(bar, pair_.error()) / 4;
+    const auto clear = [&](double error) { return error > 3 * before && error > least; };
+    auto first = errors.begin() + 1;
+    for (; first != errors.end() && !clear(*first); ++first) {
+      before = std::max(before, *first);
+    }
+    const bool stays = std::count_if(first, errors.end(), clear) * 5 > (errors.end() - first) * 4;
+    return stays && before <= bar
+               ? std::optional(static_cast<std::uint64_t>(first - errors.begin()))
+               : std::nullopt;
+  }
+
   [[nodiscard]] std::optional<departure> from_a_position() const {
     for (const auto& [axis, along] : axes_of(pair_.shape())) {
-      const std::vector<group_sums> slices = pair_.sums_by(along);
-      const auto error = [&](const group_sums& slice) {
-        return pair_.relative(slice.dd * static_cast<double>(slices.size()));
-      };
-      // Single values scatter more about the noise than slices do.
-      const double bar = along.extent == pair_.size() ? 4 * limit_ : limit_;
-      const auto departs = [&](const group_sums& slice) { return error(slice) > bar; };
-      const auto first = std::ranges::find_if(slices, departs);
-      if (first == slices.begin() || first == slices.end()) {
-        continue;
-      }
-      const double before = error(*std::ranges::max_element(slices.begin(), first, {}, error));
-      const auto clear = [&](const group_sums& slice) { return error(slice) > 3 * before; };
-      if (is_noise(std::min(before, limit_)) && clear(*first) &&
-          std::count_if(first, slices.end(), clear) * 5 >= (slices.end() - first) * 4 &&
-          std::count_if(first, slices.end(), departs) * 2 > slices.end() - first) {
-        const auto index = static_cast<std::uint64_t>(first - slices.begin());
+      const std::uint64_t index = step_along(along).value_or(0);
+      // A massive first row seems to agree whatever is added to it, or to its variance.
+      const bool doubtful = !pair_.massive().empty() || row_factors_.residual <= residual_;
+      if (index > (doubtful ? 1U : 0U)) {
         return departure{pattern::from_position,
-                         text({"agrees up to position ", index - 1, " of axis ", axis,
-                               ", and departs from position ", index, " on"}),
+                         text({"departs from position ", index, " on, along axis ", axis,
+                               ", and agrees before it"}),
                          index == 1
                              ? "Position 0 is not rotated and attends only to itself. Check "
                                "the rotary layout and base, and the attention."
@@ -198,7 +207,7 @@ inline departure explain_values(const dense& reference, const dense& run,
                             plain.non_finite_mismatches, " such in all)"}),
                       at);
   }
-  const contrast pair = rules.contrast_of(reference, run, coarse);
+  const contrast pair(reference, run, rules.underflow(seen), {});
   const double limit = seen.limit.value_or(0);
   if (!same_shape) {
     const rearrangements moves(pair, allowed_residual(pair.error(), limit));

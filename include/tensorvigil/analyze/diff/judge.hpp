@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <tensorvigil/analyze/diff/contrast.hpp>
 #include <tensorvigil/analyze/diff/figures.hpp>
@@ -56,9 +57,9 @@ public:
     }
   }
 
-  /// For tensors of one size, which is not 0.
-  [[nodiscard]] contrast contrast_of(const dense& reference, const dense& run, dtype coarse) const {
-    return {reference, run, fixed_ == 0 ? 0 : underflow_of(coarse), massive_};
+  /// The error in an element that counts as none.
+  [[nodiscard]] double underflow(const tensor_comparison& pair) const {
+    return fixed_ ? 0 : underflow_of(coarser(pair.reference.type, pair.run.type));
   }
 
 private:
@@ -95,6 +96,13 @@ private:
     return leniency_ * std::max(own, jump / 2 * noise_);
   }
 
+  /// Rows that are mostly their mean, as logits are, look scaled by any error in that one number.
+  static bool is_scaled(const contrast& pair) {
+    const std::vector<group_sums> rows = pair.sums_by(pair.rows());
+    return fit_factors(pair, rows).residual < pair.error() / 3 &&
+           fit_offsets(pair, rows).residual > pair.error() * 2 / 3;
+  }
+
   void compare_values(const dense& reference, const dense& run, const precision* format,
                       tensor_comparison& out) {
     const dtype coarse = coarser(out.reference.type, out.run.type);
@@ -105,7 +113,7 @@ private:
     if (plain.different == 0) {
       return;
     }
-    const contrast pair = contrast_of(reference, run, coarse);
+    const contrast pair(reference, run, underflow(out), massive_);
     const double limit = out.limit.value_or(0);
     massive_here_ = pair.massive();
     out.error = std::max(pair.error(), pair.plain_error());
@@ -113,8 +121,7 @@ private:
                   spikes(pair, spike_factor * limit).count != 0;
     const std::uint64_t row = pair.rows().stride;
     if (!out.departs && !fixed_ && row >= fewest_to_fit &&
-        pair.error() > scale_limit(*format, row) &&
-        fit_factors(pair, pair.sums_by(pair.rows())).residual < pair.error() / 3) {
+        pair.error() > scale_limit(*format, row) && is_scaled(pair)) {
       out.departs = true;
       out.limit = scale_limit(*format, row);
     }
@@ -136,7 +143,8 @@ private:
       out.departs |= format == nullptr && reference.fingerprint != run.fingerprint;
       const std::optional<scale_fit> scaled = fit_scale(reference, run);
       if (format != nullptr && !fixed_ && row >= fewest_to_fit && scaled &&
-          scaled->residual < out.error.value_or(0) / 3) {
+          scaled->residual < out.error.value_or(0) / 3 &&
+          reference.stddev.value_or(0) >= std::abs(reference.mean.value_or(0))) {
         out.limit = std::min(out.limit.value_or(0), scale_limit(*format, row));
       }
     } else {
@@ -145,11 +153,10 @@ private:
       out.error = statistic_distance(reference, run);
       out.limit = std::max(out.limit.value_or(0), resolution);
     }
-    const double largest = std::max(reference.range.value_or(value_range{1, 1}).abs_max(),
-                                    run.range.value_or(value_range{1, 1}).abs_max());
-    const double lost = fixed_ ? 0 : underflow_of(coarser(out.reference.type, out.run.type));
-    const double rms = std::hypot(reference.mean.value_or(largest), reference.stddev.value_or(0));
-    out.error = out.error.value_or(0) * rms < lost && rms > 0 ? 0 : out.error;
+    const double rms = std::hypot(reference.mean.value_or(0), reference.stddev.value_or(0));
+    if (rms > 0 && out.error.value_or(0) * rms < underflow(out)) {
+      out.error = 0;
+    }
     out.departs |= out.error > out.limit;
   }
 

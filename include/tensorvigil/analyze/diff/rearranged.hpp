@@ -180,7 +180,8 @@ private:
         pattern::permuted,
         text({"is permuted along axis ", axis, ": the reference's index ", first, " is at ",
               to[first], interleaved ? ", as if halves and interleaved pairs were exchanged" : ""}),
-        interleaved ? "Check the rotary layout, and whether the conversion permutes Q and K."
+        interleaved ? "Check the rotary layout, and whether the conversion permutes Q and K. If it "
+                      "should, the mapping must too."
                     : "Check the order of the heads, channels or rows in the weight or the op.",
         axis, first};
   }
