@@ -136,15 +136,21 @@ concept watch_handlers =
       { state.wants(event) } -> std::same_as<bool>;
     };
 
-/// An action that may ask for any probe's tensor, and not only for a finding's.
+template <class State>
+concept inspect_handlers = watch_handlers<State> && requires(State& state) {
+  { state.take_findings() } -> std::same_as<std::vector<finding>>;
+};
+
+/// An action that may ask for any probe's tensor, and not only for a finding's. So may a detector
+/// that needs values as well as events.
 template <class Policy>
-concept watches = declared_as<Policy, policy_kind::action> && watch_handlers<state_of<Policy>>;
+concept watches =
+    (declared_as<Policy, policy_kind::action> && watch_handlers<state_of<Policy>>) ||
+    (declared_as<Policy, policy_kind::detector> && inspect_handlers<state_of<Policy>>);
 
 /// One that raises findings from what it reads, and so may stand where a detector does.
 template <class Policy>
-concept inspects = watches<Policy> && requires(state_of<Policy>& state) {
-  { state.take_findings() } -> std::same_as<std::vector<finding>>;
-};
+concept inspects = watches<Policy> && inspect_handlers<state_of<Policy>>;
 
 /// A policy may refuse its settings in favour of its defaults, by giving a reason that is not
 /// empty.
@@ -158,7 +164,8 @@ concept makes_state = std::same_as<state_of<Policy>, Policy> ||
                       std::constructible_from<state_of<Policy>, const Policy&>;
 
 template <class Policy>
-concept copies_per_scope = !per_scope<Policy> || std::copy_constructible<state_of<Policy>>;
+concept copies_per_scope =
+    !per_scope<Policy> || (std::copy_constructible<state_of<Policy>> && !watches<Policy>);
 
 template <class Policy>
 concept states_needs =
@@ -184,7 +191,6 @@ concept record_handlers = handles_or_lacks<State, on_skip_handler, const skip_ev
 
 template <class State, class... Rest>
 concept event_handlers =
-    lacks<State, on_probe_handler> &&
     handles_or_lacks<State, on_tensor_handler, const tensor_event, Rest...> &&
     handles_or_lacks<State, on_scalar_handler, const scalar_event, Rest...> &&
     handles_or_lacks<State, on_step_handler, const step_event, Rest...> &&
@@ -194,12 +200,13 @@ concept event_handlers =
     handles_or_lacks<State, on_analysis_handler, const analysis_event, Rest...>;
 
 template <class State>
-concept detector_handlers = event_handlers<State, reporter> && !ignores_events<State> &&
-                            ignores_records<State> && lacks<State, on_finding_handler>;
+concept detector_handlers =
+    event_handlers<State, reporter> && !ignores_events<State> && ignores_records<State> &&
+    lacks<State, on_finding_handler> && (lacks<State, on_probe_handler> || inspect_handlers<State>);
 
 template <class State>
 concept collector_handlers =
-    event_handlers<State> && record_handlers<State> &&
+    event_handlers<State> && record_handlers<State> && lacks<State, on_probe_handler> &&
     !(ignores_events<State> && ignores_records<State> && lacks<State, on_finding_handler>);
 
 template <class State>

@@ -73,7 +73,8 @@ constexpr misuse fault_in() noexcept {
   } else if constexpr (Place == place::action) {
     const bool responds = !watches<Policy> || !lacks<state_of<Policy>, on_finding_handler>;
     return action && responds ? fault_in_action<Policy>() : misuse::not_an_action;
-  } else if constexpr ((watches<Policy> && Place == place::feature) || inspects<Policy>) {
+  } else if constexpr (action &&
+                       ((watches<Policy> && Place == place::feature) || inspects<Policy>)) {
     return fault_in_action<Policy>();
   } else if constexpr (action) {
     return misuse::stray_action;
