@@ -37,7 +37,9 @@ void check_against_rounding(const tv::part_forecast& part, const floats& values)
   };
   CAPTURE(name_of(type));
   CHECK(part.overflow_share(type) == share([&](double x) { return !tv::is_finite(rounded(x)); }));
-  CHECK(part.flush_share(type) == share([&](double x) { return x != 0 && rounded(x) == 0; }));
+  CHECK(part.flush_share(type) == share([&](double x) {
+          return x != 0 && tv::classify(rounded(x)) == tv::float_class::zero;
+        }));
   const int exponent = part.scale_exponent(type).value_or(0);
   CHECK(tv::is_finite(rounded(std::ldexp(part.abs_max, exponent))));
   CHECK(!tv::is_finite(rounded(std::ldexp(part.abs_max, exponent + 1))));
@@ -82,6 +84,41 @@ TEST_CASE("masks, integers and zeros are no reason to keep an op in f32") {
   CHECK(seen.to_analysis().findings.empty());
 }
 
+TEST_CASE("rows that flush count against the ops that make or magnify them") {
+  const forecaster debug;
+  const floats tiny = {1e-9F, 3e-9F};
+  const floats ones = {1, 1};
+  const tv::view faint(tiny.data(), {2});
+  debug.parameter("dead_unit", tiny);
+  debug.parameter("huge_weight", floats{1e5F});
+  debug.activation("gates", tiny);
+  debug.activation("shares", ones, tv::made_by("div", {{"a", faint}, {"b", faint}}));
+  debug.activation("residual", ones,
+                   tv::made_by("add", {{"a", tv::view(ones.data(), {2})}, {"b", faint}}));
+  debug.activation("norm", ones,
+                   tv::made_by("rms_norm", {{"x", tv::view(ones.data(), {2})},
+                                            {"bias", faint, tv::input_kind::weight}}));
+  CHECK(result_of(debug).keep_in_f32() == names{"huge_weight", "gates", "shares"});
+}
+
+TEST_CASE("the notes tell of rows that are all mask, and of a run that was not sound") {
+  const forecaster debug;
+  const floats partly = {-1e9F, 2, 1, -1e9F};
+  const floats wholly = {1, 2, -1e9F, -1e9F};
+  const floats halves(4, 0.5F);
+  debug.activation("open", halves,
+                   tv::made_by("softmax", {{"x", tv::view(partly.data(), {2, 2})}}));
+  debug.activation("shut", halves,
+                   tv::made_by("softmax", {{"x", tv::view(wholly.data(), {2, 2})}}));
+  debug.activation("mask", floats{-std::numeric_limits<float>::infinity()});
+  debug.activation("broken", floats{std::numeric_limits<float>::quiet_NaN()});
+  tv::forecast seen = result_of(debug);
+  CHECK(fixture::contains(seen.to_analysis().notes.at(0), R"(leaves out: "broken".)"));
+  CHECK(fixture::contains(seen.to_analysis().notes.at(1), R"(give NaN: "shut".)"));
+  seen.plan.storage = tv::dtype::bf16;
+  CHECK(!fixture::contains(seen.to_analysis().notes.at(1), "give NaN"));
+}
+
 TEST_CASE("the plan decides what is kept") {
   const forecaster debug{tv::precision_forecast{.sites = "w*"}};
   debug.activation("wide", floats{1e5F});
@@ -93,6 +130,8 @@ TEST_CASE("the plan decides what is kept") {
   CHECK(seen.to_analysis().findings.at(0).measured("scale_exponent") == -1);
   seen.plan.min_headroom = 2;
   CHECK(seen.keep_in_f32() == names{"wide", "warm", "weak"});
+  CHECK(seen.to_analysis().findings.at(0).measured("scale_exponent") == -3);
+  CHECK(fixture::contains(seen.to_analysis().headline, "2 bits to spare"));
   seen.plan.storage = tv::dtype::bf16;
   CHECK(seen.keep_in_f32().empty());
 

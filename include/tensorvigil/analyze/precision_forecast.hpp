@@ -64,13 +64,16 @@ public:
     record& kept = detail::grown_to(records_, event.site.id);
     if (kept.visits++ == 0) {
       kept.site = {std::string(event.site.name), event.site.role, {}, {{}}};
+      // A trained model has dead units, and nothing divides by their weights.
+      kept.site.parts.back().needs_rows = event.site.role != role::parameter;
       order_.push_back(event.site.id);
     }
     detail::forecasting::add_values(kept.site.parts.back(), *now.tensor());
     now.show_call([&](const op_call& call) {
+      const detail::ops::family op = detail::ops::family_of(call.type);
       kept.site.op = call.type;
-      add_inputs(kept, call);
-      add_inside(kept.site, call, *now.tensor());
+      add_inputs(kept, op, call);
+      add_inside(kept.site, op, call, *now.tensor());
     });
   }
 
@@ -93,21 +96,29 @@ private:
     return found->part == which ? *found : *parts.insert(found, {which, std::string(input)});
   }
 
+  /// Whether it makes much of a tiny input. To keep that input's maker in f32 is then not enough.
+  static constexpr bool magnifies(detail::ops::family op) noexcept {
+    using detail::ops::family;
+    return op == family::divide || op == family::reciprocal || op == family::log ||
+           op == family::root || detail::ops::sums_squares(op);
+  }
+
   /// A weight changes slowly if at all, so it is read ever more rarely.
-  static void add_inputs(record& kept, const op_call& call) {
+  static void add_inputs(record& kept, detail::ops::family op, const op_call& call) {
     for (const op_input& input : call.inputs) {
       if (input.values && is_floating(input.values->layout().type) &&
           input.kind != input_kind::constant &&
           (input.kind != input_kind::weight || std::has_single_bit(kept.visits))) {
-        detail::forecasting::add_values(part_of(kept.site, op_part::input, input.name),
-                                        *input.values);
+        part_forecast& part = part_of(kept.site, op_part::input, input.name);
+        part.needs_rows = input.kind == input_kind::value && magnifies(op);
+        detail::forecasting::add_values(part, *input.values);
       }
     }
   }
 
-  static void add_inside(site_forecast& site, const op_call& call, const tensor_data& output) {
+  static void add_inside(site_forecast& site, detail::ops::family op, const op_call& call,
+                         const tensor_data& output) {
     using detail::ops::family;
-    const family op = detail::ops::family_of(call.type);
     if (call.inputs.empty()) {
       return;
     }
@@ -117,6 +128,9 @@ private:
       const double peak = detail::forecasting::peak_partial_sum(op, call.inputs).value_or(0);
       part_forecast& sums = part_of(site, op_part::partial_sums);
       sums.abs_max = std::max({sums.abs_max, last, peak});
+    }
+    if (op == family::softmax && call.inputs[0].values) {
+      detail::forecasting::add_masked_rows(site.row_mask, *call.inputs[0].values);
     }
     if (!call.inputs[0].values || (op != family::sum && !detail::ops::sums_squares(op))) {
       return;

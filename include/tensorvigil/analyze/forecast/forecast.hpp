@@ -52,13 +52,18 @@ inline std::string subject(const part_forecast& part) {
                                      : subjects[static_cast<int>(part.part)];
 }
 
+inline std::string margin_of(const precision_plan& plan) {
+  return plan.min_headroom > 0 ? text({" with ", plan.min_headroom, " bits to spare"}) : "";
+}
+
 inline finding risk_at(const site_forecast& site, const part_forecast& part,
                        const precision_plan& plan) {
   const dtype type = part.held_in(plan);
-  const int exponent = part.scale_exponent(type).value_or(0);
+  const int exponent = part.scale_exponent(type, plan.min_headroom).value_or(0);
   const double headroom = part.headroom(type).value_or(0);
   finding found{.kind = "precision_risk", .site = site.name, .role = site.role};
-  found.message = text({"would not fit ", name_of(type), ": ", subject(part), " would "});
+  found.message =
+      text({"would not fit ", name_of(type), margin_of(plan), ": ", subject(part), " would "});
   if (part.overflows(plan)) {
     append(found.message,
            {"reach ", part.abs_max, ", with ", about(headroom), " bits of headroom."});
@@ -131,7 +136,7 @@ inline void tabulate(const forecast& seen, analysis& out) {
 }
 
 inline std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::size_t most = 12;
+  constexpr std::size_t most = 4;
   std::string out;
   for (std::size_t i = 0; i < names.size() && i < most; ++i) {
     append(out, {i == 0 ? "" : ", ", quoted{names[i]}});
@@ -142,12 +147,30 @@ inline std::string some_of(const std::vector<std::string>& names) {
 inline void add_notes(const forecast& seen, analysis& out) {
   const precision_plan narrow{seen.plan.storage, dtype::f16, seen.plan.min_headroom};
   std::vector<std::string> accumulating;
+  std::vector<std::string> faulty;
+  std::vector<std::string> masked;
   std::size_t opaque = 0;
   for (const site_forecast& site : seen.sites) {
+    if (site.output().faulty != 0) {
+      faulty.push_back(site.name);
+    }
+    if (-site.row_mask.value_or(0) >= ops::limits_of(seen.plan.storage).overflow) {
+      masked.push_back(site.name);
+    }
     if (site.obstacle(seen.plan) == nullptr && site.obstacle(narrow) != nullptr) {
       accumulating.push_back(site.name);
     }
     opaque += site.op.empty() && site.role == role::activation ? 1U : 0U;
+  }
+  if (!faulty.empty()) {
+    out.notes.push_back(text({"This run had NaN or +Inf already, which the forecast leaves out: ",
+                              some_of(faulty), "."}));
+  }
+  if (!masked.empty()) {
+    out.notes.push_back(
+        text({"These read rows that are masked all over, with a value that does not fit ",
+              name_of(seen.plan.storage),
+              ". Unless it is changed, they will give NaN: ", some_of(masked), "."}));
   }
   if (!accumulating.empty()) {
     out.notes.push_back(
@@ -175,8 +198,9 @@ inline analysis forecast::to_analysis() const {
     return out;
   }
   const std::vector<std::string> kept = keep_in_f32();
-  out.headline = detail::text(
-      {"In ", name_of(plan.storage), " with ", name_of(plan.accumulator), " accumulators, "});
+  out.headline = detail::text({"In ", name_of(plan.storage), " with ", name_of(plan.accumulator),
+                               " accumulators", plan.min_headroom > 0 ? "," : "",
+                               detail::forecasting::margin_of(plan), ", "});
   if (kept.empty()) {
     detail::append(out.headline, {"all ", sites.size(), " sites fit."});
   } else {

@@ -52,6 +52,10 @@ struct part_forecast {
   double abs_max = 0;
   std::uint64_t count = 0; ///< 0 if only the peak is known, as of the sums in a product
   std::array<losses, 6> by_dtype = {};
+  std::uint64_t faulty = 0; ///< values that were NaN or +Inf in the run itself
+  /// Whether a row of zeros would do harm. Single values that flush are lost among their
+  /// neighbours, as small probabilities are, but a whole row may be what an op divides by.
+  bool needs_rows = true;
 
   [[nodiscard]] losses in(dtype type) const noexcept {
     return is_floating(type) ? by_dtype[static_cast<std::size_t>(type)] : losses{};
@@ -63,8 +67,12 @@ struct part_forecast {
     return abs_max > 0 ? std::optional(std::log2(largest) - std::log2(abs_max)) : std::nullopt;
   }
   /// Of the largest power of two that the values may be multiplied by. That one flushes the fewest.
-  [[nodiscard]] std::optional<int> scale_exponent(dtype type) const noexcept {
-    return abs_max > 0 ? std::optional(detail::ops::fitting_exponent(abs_max, type)) : std::nullopt;
+  [[nodiscard]] std::optional<int> scale_exponent(dtype type,
+                                                  double spare_bits = 0) const noexcept {
+    const double needed = abs_max * std::exp2(spare_bits);
+    return needed > 0 && is_finite(needed)
+               ? std::optional(detail::ops::fitting_exponent(needed, type))
+               : std::nullopt;
   }
   [[nodiscard]] std::optional<double> overflow_share(dtype type) const noexcept {
     return share(in(type).overflows);
@@ -80,10 +88,8 @@ struct part_forecast {
     const detail::ops::float_limits limits = detail::ops::limits_of(held_in(plan));
     return abs_max >= limits.overflow / std::exp2(plan.min_headroom);
   }
-  /// Single values that flush are lost among their neighbours, as small probabilities are. A whole
-  /// row of zeros is what a later op divides by, and is laid to the op that made it.
   [[nodiscard]] bool fits(const precision_plan& plan) const noexcept {
-    return !overflows(plan) && (part == op_part::input || in(held_in(plan)).lost_rows == 0);
+    return !overflows(plan) && (!needs_rows || in(held_in(plan)).lost_rows == 0);
   }
 
 private:
@@ -99,6 +105,8 @@ struct site_forecast {
   std::string op = {}; ///< empty if the probe did not say; then only the output is known
   /// In the order in which the op meets them: inputs, what is inside, and last the output.
   std::vector<part_forecast> parts = {};
+  /// Of a softmax: the lowest finite mask that covered a whole row. Empty if none did.
+  std::optional<double> row_mask = {};
 
   [[nodiscard]] const part_forecast& output() const noexcept {
     return parts.back();

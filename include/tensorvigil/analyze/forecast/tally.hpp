@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include <tensorvigil/analyze/forecast/result.hpp>
 #include <tensorvigil/analyze/ops/values.hpp>
@@ -22,9 +23,8 @@ public:
     row_max_ = std::max(row_max_, magnitude);
     if (magnitude > narrowest.largest || (magnitude <= narrowest.flush && magnitude > 0)) {
       for (std::size_t type = 0; type < part_.by_dtype.size(); ++type) {
-        const ops::float_limits limits = ops::limits_of(static_cast<dtype>(type));
-        part_.by_dtype[type].overflows += magnitude >= limits.overflow ? 1 : 0;
-        part_.by_dtype[type].flushes += magnitude <= limits.flush ? 1 : 0;
+        part_.by_dtype[type].overflows += magnitude >= limits[type].overflow ? 1 : 0;
+        part_.by_dtype[type].flushes += magnitude <= limits[type].flush ? 1 : 0;
       }
     }
     pass();
@@ -37,14 +37,17 @@ public:
     }
     part_.abs_max = std::max(part_.abs_max, row_max_);
     for (std::size_t type = 0; row_max_ > 0 && type < part_.by_dtype.size(); ++type) {
-      const bool lost = row_max_ <= ops::limits_of(static_cast<dtype>(type)).flush;
-      part_.by_dtype[type].lost_rows += lost ? 1 : 0;
+      part_.by_dtype[type].lost_rows += row_max_ <= limits[type].flush ? 1 : 0;
     }
     column_ = 0;
     row_max_ = 0;
   }
 
 private:
+  static constexpr ops::float_limits limits[] = {
+      ops::limits_of(dtype::f64),       ops::limits_of(dtype::f32),
+      ops::limits_of(dtype::f16),       ops::limits_of(dtype::bf16),
+      ops::limits_of(dtype::f8_e4m3fn), ops::limits_of(dtype::f8_e5m2)};
   static constexpr ops::float_limits narrowest = ops::limits_of(dtype::f8_e4m3fn);
 
   part_forecast& part_;
@@ -62,7 +65,32 @@ inline void add_values(part_forecast& part, const tensor_data& tensor) {
   tally counter(part, ops::row_length(tensor.layout().shape));
   const dtype type = tensor.layout().type;
   ops::for_each_value(tensor, [&](double value) {
-    counts(value, type) ? counter.add(std::abs(value)) : counter.pass();
+    if (counts(value, type)) {
+      counter.add(std::abs(value));
+    } else {
+      counter.pass();
+      part.faulty +=
+          is_finite(value) || classify(value) == float_class::negative_infinity ? 0U : 1U;
+    }
+  });
+}
+
+/// A row that is masked all over with a finite value has a softmax. With -Inf it has none.
+inline void add_masked_rows(std::optional<double>& lowest, const tensor_data& scores) {
+  const std::uint64_t length = ops::row_length(scores.layout().shape);
+  const dtype type = scores.layout().type;
+  std::uint64_t position = 0;
+  std::optional<double> highest;
+  ops::for_each_value(scores, [&](double value) {
+    if (is_finite(value)) {
+      highest = std::max(highest.value_or(value), value);
+    }
+    if (++position % length == 0) {
+      if (highest && !counts(*highest, type)) {
+        lowest = std::min(lowest.value_or(0), *highest);
+      }
+      highest.reset();
+    }
   });
 }
 
