@@ -487,3 +487,167 @@ TEST_CASE("T15: a custom function with a wrong backward pass, and its healthy tw
     CHECK(first->weight.equal(before));
   }
 }
+
+namespace {
+
+/// Runs a program under the lint, and gives its findings as "kind site".
+names linted(const nn::Module& model, const std::function<void(const tv::probe&)>& program) {
+  const auto seen = watchers::linting();
+  {
+    const auto watch = tv::attach(seen.debug, model);
+    program(seen.debug);
+  }
+  names all;
+  for (const tv::finding& found : seen.snapshot().findings) {
+    UNSCOPED_INFO(describe(found));
+    all.push_back(found.kind + " " + found.site);
+  }
+  return all;
+}
+
+/// Of two steps of an MLP with this loss of its logits and the labels.
+names linted_loss(const std::function<Tensor(const Tensor&, const Tensor&)>& loss) {
+  torch::manual_seed(1);
+  mlp model(2);
+  const examples batch = fashion().part(0, 16);
+  return linted(model, [&](const tv::probe& debug) {
+    for (int step = 0; step < 2; ++step) {
+      loss(model.forward(batch.images), batch.labels).backward();
+      debug.end_step();
+    }
+  });
+}
+
+} // namespace
+
+TEST_CASE("lint: log after softmax") {
+  CHECK(linted_loss([](const Tensor& z, const Tensor& y) {
+          return -z.softmax(1)
+                      .t()
+                      .contiguous()
+                      .to(torch::kDouble)
+                      .gather(0, y.unsqueeze(0))
+                      .log()
+                      .mean();
+        }) == names{"log_after_softmax fc2.log"});
+  CHECK(linted_loss([](const Tensor& z, const Tensor& y) {
+          return -z.log_softmax(1)
+                      .t()
+                      .contiguous()
+                      .to(torch::kDouble)
+                      .gather(0, y.unsqueeze(0))
+                      .mean();
+        }) == none);
+}
+
+TEST_CASE("lint: softmax twice") {
+  CHECK(linted_loss([](const Tensor& z, const Tensor& y) {
+          return nn::functional::cross_entropy(z.softmax(1), y);
+        }) == names{"softmax_twice fc2.cross_entropy_loss"});
+  CHECK(linted_loss([](const Tensor& z, const Tensor& /*y*/) {
+          return z.softmax(1).clone().softmax(1).square().sum();
+        }) == names{"softmax_twice fc2.softmax#2"});
+  CHECK(linted_loss([](const Tensor& z, const Tensor& y) {
+          const Tensor soft_targets = (2 * z).detach().softmax(1);
+          return nn::functional::cross_entropy(z, y) +
+                 nn::functional::cross_entropy(z, soft_targets);
+        }) == none);
+}
+
+TEST_CASE("lint: exp near overflow") {
+  CHECK(linted_loss([](const Tensor& z, const Tensor& /*y*/) {
+          return (z + 82).exp().sum(1).log().mean();
+        }) == names{"exp_near_overflow fc2.exp"});
+  CHECK(linted_loss([](const Tensor& z, const Tensor& /*y*/) {
+          const Tensor top = (z + 82).amax(1, true);
+          return ((z + 82 - top).exp().sum(1, true).log() + top).mean();
+        }) == none);
+}
+
+TEST_CASE("lint: a divisor near zero") {
+  for (const double epsilon : {0.0, 1e-5}) {
+    const names found = linted_loss([&](const Tensor& z, const Tensor& /*y*/) {
+      const Tensor gate = (z - 25).sigmoid().mean(1, true);
+      return (z / (gate + epsilon)).mean();
+    });
+    CHECK(found == (epsilon == 0 ? names{"near_zero_divisor fc2.div"} : none));
+  }
+  CHECK(linted_loss([](const Tensor& z, const Tensor& /*y*/) {
+          return nn::functional::normalize((z - 25).relu()).sum(); // 0 / 1e-12
+        }) == none);
+}
+
+TEST_CASE("lint: a cast round trip") {
+  CHECK(linted_loss([](const Tensor& z, const Tensor& y) {
+          return torch::cross_entropy_loss(z.to(torch::kHalf).view({-1, 10}).to(torch::kFloat), y);
+        }) == names{"cast_round_trip fc2.to#3"});
+  CHECK(linted_loss([](const Tensor& z, const Tensor& y) {
+          return torch::cross_entropy_loss(z.to(torch::kHalf).tanh().to(torch::kFloat), y);
+        }) == none);
+}
+
+TEST_CASE("lint: an accidental broadcast") {
+  for (const bool keeps_axis : {true, false}) {
+    const auto expected = [&](const char* found) { return keeps_axis ? names{found} : none; };
+    CHECK(linted_loss([&](const Tensor& z, const Tensor& y) {
+            return nn::functional::mse_loss(z.sum(1, keeps_axis), y.to(torch::kFloat));
+          }) == expected("accidental_broadcast fc2.mse_loss"));
+    CHECK(linted_loss([&](const Tensor& z, const Tensor& y) {
+            return (z.sum(1, keeps_axis) - y).square().mean();
+          }) == expected("accidental_broadcast fc2.sub"));
+  }
+  CHECK(linted_loss([](const Tensor& z, const Tensor& y) {
+          return (z.sum(1).unsqueeze(1) * y).mean(); // an outer product
+        }) == none);
+}
+
+TEST_CASE("lint: dropout and graph recording during inference") {
+  networks::cnn model;
+  const Tensor images = fashion().part(0, 4).images;
+  const auto serve = [&](bool calls_eval, bool records, bool says_phase) {
+    model.train(!calls_eval);
+    return linted(model, [&](const tv::probe& debug) {
+      const torch::AutoGradMode mode(records);
+      debug.phase(says_phase ? tv::phase::inference : tv::phase::training);
+      for (int step = 0; step < (says_phase ? 1 : 3); ++step) {
+        model.forward(images);
+        debug.end_step();
+      }
+    });
+  };
+  for (const bool says_phase : {false, true}) {
+    CAPTURE(says_phase);
+    CHECK(serve(false, false, says_phase) == names{"dropout_in_inference fc1.dropout"});
+    CHECK(serve(true, true, says_phase) == names{"graph_in_inference conv1.conv2d"});
+    CHECK(serve(true, false, says_phase) == none);
+  }
+}
+
+TEST_CASE("lint: the stock networks break no rule, in training or in evaluation") {
+  const auto train = [](auto& model, const Tensor& input, const Tensor& labels) {
+    return linted(model, [&](const tv::probe& debug) {
+      optim::Adam optimiser(model.parameters());
+      for (int step = 0; step < 10; ++step) {
+        const bool learns = step < 4 || step > 7;
+        const torch::AutoGradMode mode(learns);
+        model.train(learns);
+        const Tensor loss =
+            nn::functional::cross_entropy(model.forward(input).flatten(0, -2), labels);
+        if (learns) {
+          optimiser.zero_grad();
+          loss.backward();
+          optimiser.step();
+        }
+        debug.end_step();
+      }
+    });
+  };
+  const examples batch = fashion().part(0, 8);
+  networks::cnn images;
+  CHECK(train(images, batch.images, batch.labels) == none);
+
+  // The lengths are equal, so that any broadcast might be taken for a mistake.
+  const Tensor ids = torch::randint(16, {16, 16});
+  networks::transformer words(16, 16, 2);
+  CHECK(train(words, ids, ids.roll(-1, 0).flatten()) == none);
+}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <tensorvigil/analyze/op_lint.hpp>
 #include <tensorvigil/tensorvigil.hpp>
 
 namespace watchers {
@@ -75,6 +76,10 @@ watcher training() {
 
 watcher throwing() {
   return make<tv::on<tv::detect::non_finite, tv::act::throw_exception>>();
+}
+
+watcher linting() {
+  return make<tv::op_lint>();
 }
 
 } // namespace watchers

@@ -38,5 +38,7 @@ struct watcher {
 watcher training();
 /// The guard, which throws.
 watcher throwing();
+/// The lint of ops, alone.
+watcher linting();
 
 } // namespace watchers
