@@ -101,7 +101,7 @@ TEST_CASE("rows that flush count against the ops that make or magnify them") {
   CHECK(result_of(debug).keep_in_f32() == names{"huge_weight", "gates", "shares"});
 }
 
-TEST_CASE("the notes tell of rows that are all mask, and of a run that was not sound") {
+TEST_CASE("a forecast tells of rows that are all mask, and of a run that was not sound") {
   const forecaster debug;
   const floats partly = {-1e9F, 2, 1, -1e9F};
   const floats wholly = {1, 2, -1e9F, -1e9F};
@@ -114,9 +114,9 @@ TEST_CASE("the notes tell of rows that are all mask, and of a run that was not s
   debug.activation("broken", floats{std::numeric_limits<float>::quiet_NaN()});
   tv::forecast seen = result_of(debug);
   CHECK(fixture::contains(seen.to_analysis().notes.at(0), R"(leaves out: "broken".)"));
-  CHECK(fixture::contains(seen.to_analysis().notes.at(1), R"(give NaN: "shut".)"));
+  CHECK(seen.to_analysis().findings.at(0).site == "shut");
   seen.plan.storage = tv::dtype::bf16;
-  CHECK(!fixture::contains(seen.to_analysis().notes.at(1), "give NaN"));
+  CHECK(seen.to_analysis().findings.empty());
 }
 
 TEST_CASE("the plan decides what is kept") {

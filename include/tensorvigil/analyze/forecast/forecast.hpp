@@ -144,18 +144,33 @@ inline std::string some_of(const std::vector<std::string>& names) {
   return names.size() > most ? text({out, " and ", names.size() - most, " more"}) : out;
 }
 
+/// No list of ops helps here, as the mask may be made and cast anywhere.
+inline void warn_of_masks(const forecast& seen, analysis& out) {
+  const auto first = std::ranges::find_if(seen.sites, [&](const site_forecast& site) {
+    return -site.row_mask.value_or(0) >= ops::limits_of(seen.plan.storage).overflow;
+  });
+  if (first == seen.sites.end()) {
+    return;
+  }
+  const double mask = first->row_mask.value_or(0);
+  finding found{.kind = "precision_risk", .site = first->name, .role = first->role};
+  found.message =
+      text({"would give NaN in ", name_of(seen.plan.storage),
+            ": it reads a row that is masked all over with ", mask, ", which does not fit."});
+  found.advice = "Mask with a value that fits, or leave a place open in each row.";
+  found.evidence = {{"mask", mask}};
+  out.findings.push_back(std::move(found));
+  append(out.headline, {" A row that is all mask would give NaN at ", quoted{first->name}, "."});
+}
+
 inline void add_notes(const forecast& seen, analysis& out) {
   const precision_plan narrow{seen.plan.storage, dtype::f16, seen.plan.min_headroom};
   std::vector<std::string> accumulating;
   std::vector<std::string> faulty;
-  std::vector<std::string> masked;
   std::size_t opaque = 0;
   for (const site_forecast& site : seen.sites) {
     if (site.output().faulty != 0) {
       faulty.push_back(site.name);
-    }
-    if (-site.row_mask.value_or(0) >= ops::limits_of(seen.plan.storage).overflow) {
-      masked.push_back(site.name);
     }
     if (site.obstacle(seen.plan) == nullptr && site.obstacle(narrow) != nullptr) {
       accumulating.push_back(site.name);
@@ -165,12 +180,6 @@ inline void add_notes(const forecast& seen, analysis& out) {
   if (!faulty.empty()) {
     out.notes.push_back(text({"This run had NaN or +Inf already, which the forecast leaves out: ",
                               some_of(faulty), "."}));
-  }
-  if (!masked.empty()) {
-    out.notes.push_back(
-        text({"These read rows that are masked all over, with a value that does not fit ",
-              name_of(seen.plan.storage),
-              ". Unless it is changed, they will give NaN: ", some_of(masked), "."}));
   }
   if (!accumulating.empty()) {
     out.notes.push_back(
@@ -210,6 +219,7 @@ inline analysis forecast::to_analysis() const {
         sites, [&](const site_forecast& each) { return each.obstacle(plan) != nullptr; });
     out.findings.push_back(detail::forecasting::risk_at(first, *first.obstacle(plan), plan));
   }
+  detail::forecasting::warn_of_masks(*this, out);
   detail::forecasting::add_notes(*this, out);
   detail::forecasting::tabulate(*this, out);
   return out;
