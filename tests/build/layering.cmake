@@ -9,7 +9,8 @@ set(rows
   simd
   stat
   io
-  "detect,collect,act"
+  collect
+  "detect,act"
   pipeline
   analyze
   report

@@ -39,7 +39,7 @@ TEST_CASE("each flag selects the documented features") {
   STATIC_CHECK(std::is_empty_v<tv::pipeline<tv::backend::raw, tv::preset::select<no_flags>>>);
   STATIC_CHECK(selects_just<only(&flags::enable_tensor_inspection), log_warning, log_tensor,
                             detect::non_finite, detect::shape_conflict, detect::numeric_instability,
-                            tv::collect::debug_info>());
+                            tv::collect::flight_recorder, tv::collect::debug_info>());
   STATIC_CHECK(selects_just<only(&flags::enable_gradient_debugging), log_warning, log_tensor,
                             detect::exploding_gradient, detect::vanishing_gradient,
                             detect::missing_gradient, detect::accumulating_gradient,
@@ -47,7 +47,7 @@ TEST_CASE("each flag selects the documented features") {
   STATIC_CHECK(selects_just<only(&flags::enable_model_diagnostics), log_warning, log_tensor,
                             detect::dead_units, detect::saturated_units, detect::duplicate_units,
                             detect::parameter_updates, detect::training_dynamics,
-                            detect::overfitting, detect::slowdown>());
+                            detect::overfitting, detect::slowdown, detect::failed_check>());
   STATIC_CHECK(selects_just<only(&flags::enable_memory_profiling), log_warning, log_tensor,
                             detect::memory_leak>());
   STATIC_CHECK(

@@ -35,7 +35,9 @@ struct flight_recorder {
 
 class flight_recorder::state {
 public:
-  explicit state(const flight_recorder& settings) noexcept : settings_(settings) {}
+  explicit state(const flight_recorder& settings) : settings_(settings) {
+    ring_.reserve(settings.capacity); // so that no probe on a known site allocates
+  }
 
   void on_tensor(const tensor_event& event) {
     add(event.site, event.run, event.shown(event.stats.abs_max()),
