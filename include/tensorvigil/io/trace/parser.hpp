@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,15 +15,14 @@
 #include <tensorvigil/io/trace/decode_analysis.hpp>
 #include <tensorvigil/io/trace/decode_statistics.hpp>
 #include <tensorvigil/io/trace/listener.hpp>
+#include <tensorvigil/io/trace/run_tracker.hpp>
 
 namespace tensorvigil::detail::tracing {
 
 /// Turns the lines of a trace's segments into events. A line that is at fault gives none.
 class parser {
 public:
-  static constexpr std::size_t max_open_requests = 65'536;
-
-  explicit parser(trace_listener& listener) noexcept : listener_(listener) {}
+  explicit parser(trace_listener& listener) noexcept : listener_(listener), runs_(listener) {}
 
   /// `source` has just given `line`.
   std::optional<json_cursor::fault> read(std::string_view line, const line_reader& source) {
@@ -37,7 +35,7 @@ public:
       json.refuse({"the line has no \"kind\"."});
     } else if (*kind == "header") {
       read_header(json, peek_text(line, "schema"));
-    } else if (!header_ || source.lines_given() == 1) {
+    } else if (!runs_.begun() || source.lines_given() == 1) {
       json.refuse({"a trace begins with a header line, and this one does not."});
     } else {
       read_body(*kind, json);
@@ -47,14 +45,12 @@ public:
 
   /// Ends the requests that the trace leaves open.
   void finish() {
-    for (auto open = runs_.upper_bound(0); open != runs_.end(); open = runs_.erase(open)) {
-      listener_.on_end({open->second, {}});
-    }
+    runs_.finish();
   }
 
   /// Whether the latest run has come to its end.
   [[nodiscard]] bool ended() const noexcept {
-    return ended_;
+    return runs_.ended();
   }
 
 private:
@@ -110,31 +106,10 @@ private:
     return !json.failed();
   }
 
-  /// The state of the line's run or request, as of this line. Null if it was never introduced.
-  run_state* advance(json_cursor& json) {
-    if (at_.request != 0 && !runs_.contains(at_.request)) {
-      json.refuse({"request ", at_.request, " has no context line before this."});
-      return nullptr;
-    }
-    time_ = at_.time.value_or(time_);
-    run_state& run = runs_[at_.request];
-    place(run, time_);
-    return &run;
-  }
-
-  void place(run_state& run, std::uint64_t time) const noexcept {
-    run.step = at_.step;
-    run.phase = at_.phase;
-    run.clipped = at_.clipped;
-    run.sampled = at_.sampled;
-    run.statistics_only = header_->statistics_only;
-    run.recorded_at = header_->began * 1000 + time;
-  }
-
-  /// `members`, and then `advance`.
+  /// `members`, and then the state of the line's run or request. Null after a fault.
   template <std::size_t Count>
   run_state* event(json_cursor& json, const std::string_view (&required)[Count], const auto& own) {
-    return members(json, required, own) ? advance(json) : nullptr;
+    return members(json, required, own) ? runs_.advance(at_, json) : nullptr;
   }
 
   bool read_site(std::string_view key, json_cursor& json, site& where, role last) {
@@ -278,13 +253,8 @@ private:
       listener_.on_step({*run, skipped});
     } else if (kind == "resume") {
       listener_.on_resume({*run});
-    } else if (at_.request == 0) {
-      finish();
-      ended_ = true;
-      listener_.on_end({*run, {}});
     } else {
-      listener_.on_end({*run, {}});
-      runs_.erase(at_.request);
+      runs_.end(*run);
     }
   }
 
@@ -304,11 +274,9 @@ private:
     });
     if (run.scope.has_value() != (at_.request != 0)) {
       json.refuse({"a context has both a request and a scope, or neither."});
-    } else if (runs_.size() > max_open_requests) {
-      json.refuse({"more than ", max_open_requests, " requests are open at once."});
     } else if (sound) {
       run.request = at_.request;
-      runs_[at_.request] = std::move(run);
+      runs_.introduce(std::move(run), json);
     }
   }
 
@@ -334,12 +302,11 @@ private:
       found.step = at_.step;
       found.last_step = std::max(found.last_step, found.step);
       found.phase = at_.phase;
-      found.recorded_at = header_->began * 1000 + at_.time.value_or(time_);
+      found.recorded_at = runs_.time_of(at_);
       listener_.on_finding(found);
     }
   }
 
-  /// A segment states earlier analyses again, whose requests may be long over.
   void read_analysis(json_cursor& json) {
     analysis_line line;
     members(json, {"id", "step", "type", "headline"},
@@ -348,18 +315,8 @@ private:
     if (line.scope.has_value() != (at_.request != 0)) {
       json.refuse({"an analysis has both a request and a scope, or neither."});
     }
-    if (json.failed() || line.id <= analysis_id_) {
-      return;
-    }
-    analysis_id_ = line.id;
-    const bool over = line.scope && !runs_.contains(at_.request);
-    run_state run =
-        over ? run_state{.scope = line.scope, .request = at_.request} : runs_[at_.request];
-    time_ = std::max(time_, at_.time.value_or(0));
-    place(run, at_.time.value_or(time_));
-    listener_.on_analysis({run, line.result, line.rows_left_out, line.findings_left_out});
-    if (over) {
-      listener_.on_end({run, {}});
+    if (!json.failed()) {
+      runs_.tell(line, at_);
     }
   }
 
@@ -369,9 +326,8 @@ private:
       lines = key == "lines" ? json.whole() : lines;
       return key == "lines";
     };
-    if (members(json, {"lines"}, own) && lines > lost_) {
-      gap(text({lines - lost_, " lines before this one could not be written."}));
-      lost_ = lines;
+    if (members(json, {"lines"}, own)) {
+      runs_.lose(lines, *source_);
     }
   }
 
@@ -380,39 +336,15 @@ private:
     if (const std::string problem = schema_problem(schema); schema && !problem.empty()) {
       json.refuse({problem});
     }
-    if (!members(json, {"schema", "run", "segment", "began"},
-                 [&](std::string_view key) { return decode(key, json, next); })) {
-      return;
+    if (members(json, {"schema", "run", "segment", "began"},
+                [&](std::string_view key) { return decode(key, json, next); })) {
+      runs_.begin_segment(std::move(next), *source_);
     }
-    const bool same_run = header_ && header_->run == next.run && header_->segment < next.segment;
-    const std::uint64_t due = same_run ? header_->segment + 1 : 1;
-    if (!same_run) {
-      finish();
-      runs_.clear();
-      time_ = lost_ = analysis_id_ = 0;
-      ended_ = false;
-      listener_.on_run(next);
-    }
-    if (next.segment > due) {
-      gap(text({next.segment - due, next.segment - due == 1 ? " segment" : " segments",
-                " before this one had been rotated away, or not given."}));
-    }
-    header_ = std::move(next);
-  }
-
-  void gap(std::string what) {
-    finish();
-    listener_.on_gap(source_->at_line(std::move(what)));
   }
 
   trace_listener& listener_;
   const line_reader* source_ = nullptr;
-  std::optional<trace_header> header_;
-  std::map<std::uint64_t, run_state> runs_; // by request
-  std::uint64_t time_ = 0;
-  std::uint64_t lost_ = 0;
-  std::uint64_t analysis_id_ = 0; // the latest
-  bool ended_ = false;
+  run_tracker runs_;
   bool met_unknown_ = false;
 
   // Of the current line.
