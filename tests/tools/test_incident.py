@@ -163,6 +163,12 @@ def test_a_fault_of_the_kernel_does_not_reproduce(probe, op):
     ).reproduce(1)
 
 
+def test_an_input_that_came_in_wrong_is_not_laid_to_the_op(probe):
+    """LibTorch probes such an input itself, and shows the op that was about to read it."""
+    x = normal(4, 4, at=(3, 3), value=np.nan)
+    assert "its input 'x', made earlier" in probe("softmax", x, {"x": x}).reproduce(2)
+
+
 def overflow(probe, **options):
     small, large = np.array([6e4], f16), normal(100, 100, dtype=f16, at=(1, 2), value=6e4)
     return probe("add", small + large, {"large": large, "small": small}, **options)

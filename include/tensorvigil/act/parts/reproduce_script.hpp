@@ -246,6 +246,9 @@ def reproduce(incident: dict[str, Any]) -> int:
     mechanism = incident["finding"].get("cause", {}).get("mechanism")
     if np.isfinite(theirs).all() and mechanism != "absorbed_infinity":
         raise UnableError("its output is finite, and the finding is not about this one call")
+    for each in op["inputs"] if str(mechanism).startswith("bad_") else []:
+        if "file" in each and np.array_equal(load(each), theirs, equal_nan=True):
+            raise UnableError(f"what is at fault is its input {each['name']!a}, made earlier")
     print(f"The op {op['type']!a} gave {np.sum(~np.isfinite(theirs))} non-finite values.")
     ways = [("f64", True, f"with its result in {dtype}"), (dtype, True, f"in {dtype} throughout")]
     ways += [("f16", True, "if it works in f16 inside")]
