@@ -172,8 +172,10 @@ private:
     return uses_[static_cast<std::size_t>(&weight - model_.parameters.data())];
   }
 
+  /// Only an evaluation that this began is ended, so a phase that the host gave at the start stays.
   void set_evaluating(bool now) {
-    if (evaluating_.exchange(now, std::memory_order_relaxed) != now) {
+    if (evaluating_.exchange(now, std::memory_order_relaxed) != now &&
+        began_evaluation_.exchange(now, std::memory_order_relaxed) != now) {
       debug_.phase(now ? phase::evaluation : phase::training);
     }
   }
@@ -201,6 +203,7 @@ private:
   bool always_reduce_;
   std::vector<std::atomic<unsigned>> uses_; // by parameter
   std::atomic<bool> evaluating_;
+  std::atomic<bool> began_evaluation_{false};
   std::atomic<bool> had_backward_{false};
   std::atomic<std::uint64_t> step_{0};
   std::shared_mutex open_mutex_;
