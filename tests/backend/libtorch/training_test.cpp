@@ -4,6 +4,8 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include <ATen/autocast_mode.h>
@@ -650,4 +652,128 @@ TEST_CASE("lint: the stock networks break no rule, in training or in evaluation"
   const Tensor ids = torch::randint(16, {16, 16});
   networks::transformer words(16, 16, 2);
   CHECK(train(words, ids, ids.roll(-1, 0).flatten()) == none);
+}
+
+namespace {
+
+tv::graph_report graph_of(nn::Module& model, const std::function<void()>& step) {
+  const watchers::watcher seen = watchers::graphing();
+  const auto watch = tv::attach(seen.debug, model);
+  step();
+  seen.debug.end_step();
+  return seen.graph();
+}
+
+tv::graph_report graph_of(const std::function<void()>& step) {
+  nn::Module empty;
+  return graph_of(empty, step);
+}
+
+names types_of(const tv::graph_report& graph, const std::vector<std::size_t>& ops) {
+  names types(ops.size());
+  std::ranges::transform(ops, types.begin(), [&](std::size_t op) { return graph.ops[op].type; });
+  return types;
+}
+
+Tensor weights(at::IntArrayRef shape) {
+  return torch::randn(shape, torch::requires_grad());
+}
+
+} // namespace
+
+TEST_CASE("graph: FLOPs are those of PyTorch's FlopCounterMode") {
+  using figures = std::pair<double, double>;
+  const auto count = [](const std::function<Tensor()>& network) {
+    figures flops;
+    for (const tv::graph_op& op : graph_of([&] { network().sum().backward(); }).ops) {
+      (op.backward ? flops.second : flops.first) += op.is_product ? op.flops.value() : 0;
+    }
+    return flops;
+  };
+  networks::cnn cnn;
+  networks::transformer transformer(50, 32, 2);
+  const auto grouped = [](const Tensor& kernel) {
+    return torch::conv2d(weights({2, 8, 9, 9}), kernel, {}, 2, at::IntArrayRef{0}, 1, 4);
+  };
+
+  // Forward and backward, from benchmarks/flop_reference.py with PyTorch 2.13.
+  CHECK(count([&] { return cnn.forward(torch::randn({4, 1, 28, 28})); }) ==
+        figures(6068736, 11358720));
+  CHECK(count([&] { return transformer.forward(torch::randint(50, {12, 3})); }) ==
+        figures(1995264, 3990528));
+  CHECK(count([&] { return grouped(torch::randn({12, 2, 3, 3})); }) == figures(13824, 13824));
+  CHECK(count([] {
+          return torch::conv_transpose1d(weights({2, 6, 7}), weights({6, 5, 4}), {}, 2);
+        }) == figures(3360, 6720));
+  CHECK(count([] {
+          return torch::scaled_dot_product_attention(weights({2, 3, 5, 8}), weights({2, 3, 7, 8}),
+                                                     weights({2, 3, 7, 8}));
+        }) == figures(6720, 16800));
+
+  // Each gradient has the forward pass's products. PyTorch counts the kernel's once for each group.
+  CHECK(count([&] { return grouped(weights({12, 2, 3, 3})); }) == figures(13824, 2 * 13824));
+}
+
+TEST_CASE("graph: memory is held as long as LibTorch holds it") {
+  const auto memory = [](bool learns) {
+    const Tensor x = torch::rand({1000}).requires_grad_(learns);
+    const tv::graph_report graph = graph_of([&] {
+      Tensor y = x;
+      for (int layer = 0; layer < 5; ++layer) {
+        y = y.view({10, 100}).neg().relu_(); // which saves its result for the backward pass
+      }
+    });
+    return graph.memory.value();
+  };
+  CHECK(memory(false).peak_bytes == 2 * 4000);
+  CHECK(memory(false).other_bytes == 4000);
+  CHECK(memory(true).peak_bytes == 5 * 4000);
+  CHECK(memory(true).weight_bytes == 4000);
+}
+
+TEST_CASE("graph: stock models waste nothing that is worth a finding") {
+  const auto train = [](auto& model, const Tensor& batch) {
+    optim::AdamW optimiser(model.parameters());
+    const tv::graph_report graph = graph_of(model, [&] {
+      for (int part = 0; part < 2; ++part) {
+        model.forward(batch).square().mean().backward();
+      }
+      nn::utils::clip_grad_norm_(model.parameters(), 1);
+      optimiser.step();
+      model.eval();
+      const torch::NoGradGuard no_grad;
+      CHECK(std::isfinite(*model.forward(batch).template data_ptr<float>()));
+    });
+    INFO(graph.to_analysis().headline);
+    CHECK(graph.duplicates.empty());
+    CHECK(graph.to_analysis().findings.empty());
+    return types_of(graph, graph.unused);
+  };
+  networks::cnn cnn;
+  CHECK(train(cnn, torch::randn({4, 1, 28, 28})) == none);
+  // LibTorch's encoder layer averages the weights of its heads, and drops the result.
+  networks::transformer transformer(50, 32, 1);
+  CHECK(train(transformer, torch::randint(50, {12, 3})) ==
+        names{"sum", "div", "sum", "div", "sum", "div"});
+}
+
+TEST_CASE("graph: seeded waste is found, and a fault is traced through a sum of gradients") {
+  const Tensor w = weights({8, 8});
+  const tv::graph_report wasteful = graph_of([&] {
+    const Tensor h = w.tanh();
+    std::ignore = h.exp().sum();
+    (h.mm(w) + h.mm(w) + h.t().mm(w)).sum().backward();
+  });
+  CHECK(types_of(wasteful, wasteful.unused) == names{"exp", "sum"});
+  REQUIRE(wasteful.duplicates.size() == 1);
+  CHECK(wasteful.ops[wasteful.duplicates[0].op].type == "mm");
+
+  const tv::graph_report faulty = graph_of([&] {
+    const Tensor root = (w * 0).sqrt();
+    (root.sin() + root.exp()).sum().backward();
+  });
+  const auto& fault = faulty.fault.value();
+  CHECK(faulty.ops[fault.op].type == "SqrtBackward0");
+  CHECK(types_of(faulty, faulty.ops[fault.op].inputs) == names{"ExpBackward0", "SinBackward0"});
+  CHECK(types_of(faulty, fault.path).at(0) == "mul");
 }

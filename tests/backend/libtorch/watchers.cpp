@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <tensorvigil/analyze/graph_analysis.hpp>
 #include <tensorvigil/analyze/op_lint.hpp>
 #include <tensorvigil/tensorvigil.hpp>
 
@@ -80,6 +81,13 @@ watcher throwing() {
 
 watcher linting() {
   return make<tv::op_lint>();
+}
+
+watcher graphing() {
+  const auto debug = std::make_shared<tv::pipeline<tv::backend::raw, tv::graph_analysis>>();
+  return {.owner = debug, .debug = *debug, .graph = [debug] {
+            return debug->get<tv::graph_analysis>().result();
+          }};
 }
 
 } // namespace watchers

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <tensorvigil/analyze/graph_analysis/result.hpp>
 #include <tensorvigil/core/snapshot.hpp>
 #include <tensorvigil/probe.hpp>
 
@@ -27,6 +28,7 @@ struct watcher {
   std::function<watcher(int)> request = {};
   std::function<void(unsigned)> watch_one_in = {};
   const std::vector<seen_op>* ops = nullptr;
+  std::function<tv::graph_report()> graph = {};
 
   /// Those above Low, as "kind role site".
   [[nodiscard]] std::vector<std::string> alarms() const;
@@ -40,5 +42,7 @@ watcher training();
 watcher throwing();
 /// The lint of ops, alone.
 watcher linting();
+/// The analysis of the graph, alone.
+watcher graphing();
 
 } // namespace watchers
