@@ -78,6 +78,7 @@ void measure(const std::string& title, trainer<Model> job, std::size_t rounds) {
       std::filesystem::temp_directory_path() / "tensorvigil-libtorch-benchmark";
   const tv::log_sink quiet([](tv::severity, std::string_view) {});
   const tv::pipeline<tv::backend::libtorch, tv::preset::guard> guard;
+  const tv::pipeline<tv::backend::libtorch, tv::preset::root_cause> recorded;
   const tv::pipeline<tv::backend::libtorch, tv::preset::training, tv::collect::trace> full{
       quiet, tv::collect::trace{(folder / "run.jsonl").string()}};
 
@@ -91,6 +92,7 @@ void measure(const std::string& title, trainer<Model> job, std::size_t rounds) {
   interleave::compare(title,
                       {{"bare", [&] { job.step(); }},
                        {"guard on every op", watched(guard, false), 0, 1.05},
+                       {"root_cause on every op", watched(recorded, false), 0, 1.05},
                        {"guard on every op, parameter and gradient", watched(guard, true), 0, 1.05},
                        {"preset::training and a trace", watched(full, true), 0, 1.10},
                        {"isfinite().all() on every op",

@@ -9,15 +9,13 @@
 #include <llama-cpp.h>
 
 #include <tensorvigil/backend/llama.hpp>
-#include <tensorvigil/pipeline/guard.hpp>
+#include <tensorvigil/pipeline/presets.hpp>
 
 #include "interleave.hpp"
 
 namespace tv = tensorvigil;
 
 namespace {
-
-using guard = tv::pipeline<tv::backend::ggml, tv::preset::guard>;
 
 /// A context that has read a prompt, and decodes the same next token again and again.
 class decoder {
@@ -47,6 +45,7 @@ private:
 };
 
 /// The same under a guard.
+template <class Preset = tv::preset::guard>
 struct watched {
   watched(llama_model* model, llama_context_params params, const tv::ggml_options& options)
       : watch(tv::attach(debug, params, options)), engine(model, params) {}
@@ -62,7 +61,7 @@ struct watched {
     request.end_step();
   }
 
-  guard debug;
+  tv::pipeline<tv::backend::ggml, Preset> debug;
   tv::ggml_watch<> watch;
   decoder engine;
 };
@@ -82,6 +81,8 @@ void compare(llama_model* model, int threads, std::size_t rounds) {
   watched layers(model, params, {});
   watched audited(model, params, {.audit_period = 1});
   watched nodes(model, params, {.nodes = "*"});
+  watched<tv::preset::root_cause> recorded_layers(model, params, {});
+  watched<tv::preset::root_cause> recorded_nodes(model, params, {.nodes = "*"});
   watched passed_over(model, params, {.nodes = "*"});
   passed_over.debug.watch_one_in(0);
 
@@ -96,6 +97,8 @@ void compare(llama_model* model, int threads, std::size_t rounds) {
                        {"guard on layer outputs", [&] { layers.step(); }, 0, 1.02},
                        {"an empty callback on every node", [&] { empty.step(); }},
                        {"guard on every node", [&] { nodes.step(); }, 2, 1.02},
+                       {"root_cause on layer outputs", [&] { recorded_layers.step(); }, 0, 1.02},
+                       {"root_cause on every node", [&] { recorded_nodes.step(); }, 2, 1.02},
                        {"an audited graph (1 in 64 by default)", [&] { audited.step(); }},
                        {"an unwatched request", [&] { passed_over.step_unwatched(); }}},
                       rounds);

@@ -81,6 +81,8 @@ void measure(const Ort::Env& env, const std::string& path, std::string_view node
   auto guarded = tv::attach(guard, env, path, options, {.nodes = nodes});
   const tv::pipeline<tv::backend::onnxruntime, tv::preset::training> training;
   auto trained = tv::attach(training, env, path, options, {.nodes = nodes});
+  const tv::pipeline<tv::backend::onnxruntime, tv::preset::root_cause> recording;
+  auto recorded = tv::attach(recording, env, path, options, {.nodes = nodes});
   guard.watch_one_in(0);
   const auto passed_over = guard.scope("passed over");
 
@@ -97,6 +99,7 @@ void measure(const Ort::Env& env, const std::string& path, std::string_view node
                          {"those outputs exposed", [&] { exposed.run(inputs); }},
                          {"guard", [&] { run(guarded); }, 1, 1.10},
                          {"guard", [&] { run(guarded); }},
+                         {"preset::root_cause", [&] { run(recorded); }, 1, 1.10},
                          {"preset::training", [&] { run(trained); }, 1, 1.10},
                          {"an unwatched request", [&] { run(guarded, passed_over); }}},
                         batch == 1 ? 300 : 40);

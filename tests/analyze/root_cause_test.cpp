@@ -159,6 +159,15 @@ TEST_CASE("a mask may reach a softmax, a maximum or a selection, and nothing els
             .mechanism == mechanism::stray_mask);
 }
 
+TEST_CASE("the lowest value may become a mask, but a weight's -Inf is none") {
+  const grid lowest{1, std::numeric_limits<float>::lowest()};
+  const grid masked{1, -inf};
+  CHECK(examined{}.probe("add", masked.view, {{"a", lowest.view}, {"b", lowest.view}}).empty());
+  CHECK(
+      examined{}.cause("add", masked, {{"bias", masked.view, tv::input_kind::weight}}).mechanism ==
+      mechanism::bad_weight);
+}
+
 TEST_CASE("a row that is masked entirely is named, in a softmax or in its parts") {
   const grid scores{1, -inf, -inf, -inf};
   const grid maxima({1, -inf}, 1);

@@ -6,7 +6,6 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include <tensorvigil/analyze/ops/blame.hpp>
 #include <tensorvigil/tensorvigil.hpp>
 
 #include "support/captured_log.hpp"
@@ -150,25 +149,4 @@ TEST_CASE("a budget samples again once the host has paid off the debt") {
   std::this_thread::sleep_for(std::chrono::milliseconds(5));
   other.on_step({run, false});
   CHECK(other.affords(run));
-}
-
-TEST_CASE("an infinity is a mask's only if an op that carries masks was given one") {
-  namespace ops = tv::detail::ops;
-  using tv::input_kind;
-  const auto input = [](input_kind kind, const floats& values) {
-    const tv::view tensor(values.data(), {values.size()});
-    return std::vector{
-        ops::make_operand("m", kind, tensor.layout(), tv::scan<ops::operand_needs>(tensor))};
-  };
-  const auto mask = input(input_kind::value, {0, -infinity});
-  CHECK(ops::blame("add", true, mask).expected == tv::expect::infinity);
-  CHECK(ops::blame("matmul", false, mask).expected == tv::expect::nothing);
-  CHECK(ops::blame("add", true, input(input_kind::value, {std::numeric_limits<float>::lowest()}))
-            .expected == tv::expect::infinity);
-  CHECK(ops::blame("log", true, input(input_kind::value, {0})).expected == tv::expect::nothing);
-
-  const tv::explanation weight = ops::blame("add", true, input(input_kind::weight, {0, -infinity}));
-  CHECK(weight.expected == tv::expect::nothing);
-  CHECK(
-      contains(weight.note, "the weight \"m\", which has 1 non-finite value, first at index [1]"));
 }

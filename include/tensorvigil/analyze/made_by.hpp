@@ -51,7 +51,7 @@ public:
 private:
   [[nodiscard]] explanation explain(const op_output& output) const override {
     if (output.bad.total() == 0) {
-      return detail::ops::absorbed({type_.name_, inputs_}, output);
+      return detail::ops::absorbed(type_.family_, {type_.name_, inputs_}, output);
     }
     explanation why = detail::ops::blame(type_.name_, true, detail::ops::examine(inputs_), output);
     why.expected = why.expected & expect::negative_infinity;

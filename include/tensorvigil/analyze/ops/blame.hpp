@@ -75,10 +75,11 @@ inline explanation blame(std::string_view type, bool carries, std::span<const op
   return out;
 }
 
-/// For an op whose output is finite.
-inline explanation absorbed(const op_call& call, const op_output& output) {
-  return family_of(call.type) == family::row_norm ? collapsed_row(call, output)
-                                                  : saturated(call.type, examine(call.inputs));
+/// For an op whose output is finite. This is on the way of sound ops, so the caller gives the
+/// family.
+inline explanation absorbed(family op, const op_call& call, const op_output& output) {
+  return op == family::row_norm ? collapsed_row(call, output)
+                                : saturated(call.type, examine(call.inputs));
 }
 
 } // namespace tensorvigil::detail::ops

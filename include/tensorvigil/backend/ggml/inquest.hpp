@@ -53,8 +53,9 @@ public:
     const input_list given(*node_, graph_);
     const char* const type = ggml_op_desc(node_);
     if (output.bad.total() == 0) {
+      const auto op = node_->op == GGML_OP_UNARY ? ops::family::saturating : ops::family::row_norm;
       return overwritten_ ? ops::saturated(type, {&*overwritten_, 1})
-                          : ops::absorbed({type, given.inputs()}, output);
+                          : ops::absorbed(op, {type, given.inputs()}, output);
     }
     entry_->spoiled = true;
     const evidence seen = gather(given);

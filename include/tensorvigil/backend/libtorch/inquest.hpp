@@ -56,8 +56,9 @@ public:
     input_list given(watch_, row_, output.bad.total() != 0);
     gather(given);
     if (output.bad.total() == 0) {
-      return op_.overwritten != nullptr ? ops::saturated(op_.type, {op_.overwritten, 1})
-                                        : ops::absorbed({op_.type, given.inputs()}, output);
+      return op_.overwritten != nullptr
+                 ? ops::saturated(op_.type, {op_.overwritten, 1})
+                 : ops::absorbed(op_.op->family, {op_.type, given.inputs()}, output);
     }
     const std::vector<ops::operand> inputs = operands(given);
     explanation why = ops::blame(op_.type, op_.carries, inputs, output);

@@ -26,7 +26,7 @@ public:
 
   [[nodiscard]] explanation explain(const op_output& output) const override {
     if (output.bad.total() == 0) {
-      return ops::absorbed({site_.type, arguments().inputs}, output);
+      return ops::collapsed_row({site_.type, arguments().inputs}, output);
     }
     if (site_.is_input()) {
       const bool mask = is_additive_mask(scan<ops::operand_needs>(value_source(own_)));
