@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <fstream>
 #include <limits>
 #include <string>
 #include <thread>
@@ -264,14 +265,22 @@ TEST_CASE("a TorchScript module is watched, also once it is optimised") {
   inner.register_parameter("weight", torch::ones({3, 3}, torch::requires_grad()), false);
   inner.define("def forward(self, x):\n  return torch.tanh(torch.matmul(x, self.weight))\n");
   inner.save(folder / "sound.pt");
-  const auto status = [&](const char* file, const char* shape) {
-    const std::string command = LIBTORCH_CHECK " " + folder / file + " " + shape;
+  const auto status = [&](const char* file, const std::string& input) {
+    const std::string command = LIBTORCH_CHECK " " + folder / file + " " + input;
     const int result = std::system(command.c_str());
     return WEXITSTATUS(result);
   };
   CHECK(status("faulty.pt", "64x3") == 1);
   CHECK(status("sound.pt", "64x3") == 0);
   CHECK(status("sound.pt", "64x3x") == 2);
+
+  // Three times 30000 is too much for f16.
+  const std::string large = folder / "large.pt";
+  const std::vector<char> bytes = torch::jit::pickle_save(torch::full({2, 3}, 3e4));
+  std::ofstream(large, std::ios::binary) << std::string(bytes.begin(), bytes.end());
+  CHECK(status("sound.pt", "64x3 --forecast") == 0);
+  CHECK(status("sound.pt", large + " --forecast") == 1);
+  CHECK(status("sound.pt", large + " --forecast --storage bf16") == 0);
 }
 
 TEST_CASE("ops on any thread are seen, and a watch may end while they run") {
