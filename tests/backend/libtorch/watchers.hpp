@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <tensorvigil/analyze/graph_analysis/result.hpp>
+#include <tensorvigil/analyze/graph_analysis/wording.hpp>
 #include <tensorvigil/core/snapshot.hpp>
 #include <tensorvigil/probe.hpp>
 

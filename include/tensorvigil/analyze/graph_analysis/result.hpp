@@ -62,11 +62,12 @@ struct graph_report {
   std::vector<duplicate> duplicates = {};
   std::vector<std::string> notes = {};
 
-  [[nodiscard]] analysis to_analysis() const;
+  /// This and `to_dot` come with analyze/graph_analysis.hpp.
+  [[nodiscard]] inline analysis to_analysis() const;
 
   /// For Graphviz, with the fault's ancestors in red and the critical path in bold. Of a larger
   /// graph it draws `max_ops`: those that are marked, and then the earliest.
-  [[nodiscard]] std::string to_dot(std::size_t max_ops = 2000) const;
+  [[nodiscard]] inline std::string to_dot(std::size_t max_ops = 2000) const;
 };
 
 } // namespace tensorvigil
