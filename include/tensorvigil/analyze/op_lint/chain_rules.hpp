@@ -33,7 +33,7 @@ inline std::optional<lint_hit> misused_softmax(const seen_op& op, std::string_vi
                 "Apply log_softmax to the logits, in place of both ops.")
           : hit(lint_rule::softmax_twice, severity::high, op.name,
                 text({"is a ", quoted{op.type}, ", which takes logits, but is given ", given,
-                      ". As logits they differ by 1 at most, so the result is nearly uniform."}),
+                      ". As logits they differ by 1 at most, so the result is flattened."}),
                 text({"Remove ", quoted{maker}, ", or pass its input here."}));
   if (range) {
     found.first.add_evidence("least_probability", range->least);
