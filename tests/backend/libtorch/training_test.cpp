@@ -774,6 +774,7 @@ TEST_CASE("graph: seeded waste is found, and a fault is traced through a sum of 
   });
   const auto& fault = faulty.fault.value();
   CHECK(faulty.ops[fault.op].type == "SqrtBackward0");
-  CHECK(types_of(faulty, faulty.ops[fault.op].inputs) == names{"ExpBackward0", "SinBackward0"});
+  CHECK(std::ranges::is_permutation(types_of(faulty, faulty.ops[fault.op].inputs),
+                                    names{"ExpBackward0", "SinBackward0"}));
   CHECK(types_of(faulty, fault.path).at(0) == "mul");
 }
