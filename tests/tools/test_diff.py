@@ -326,7 +326,7 @@ def test_summary_and_report_take_a_reference(tensorvigil, tmp_path):
     assert "No divergence in 2 tensors" in tensorvigil("summary", run, "--reference", good).stdout
     result = json.loads(tensorvigil("summary", run, "--json", *options, status=1).stdout)
     cause = result["first_cause"]
-    assert (cause["kind"], cause["severity"], cause["site"]) == ("divergence", "high", "b")
+    assert (cause["kind"], cause["severity"], cause["site"]) == ("divergence", "High", "b")
     assert [each["kind"] for each in result["analyses"]] == ["diff"]
     assert "It is scaled by 2" in tensorvigil("report", run, *options, "-o", "-").stdout
     tensorvigil("report", run, "--reference", good, "-o", good, status=2)

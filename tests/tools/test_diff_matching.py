@@ -66,6 +66,12 @@ def test_steps_roles_requests_and_repeats_keep_apart(diff, tmp_path):
     assert len(diff({"x": A}, reference, status=0)["tensors"]) == 1
 
 
+def test_a_file_meets_the_first_request(diff, tmp_path):
+    rows = [("w", C, {}), ("x", A, {"scope": "one"}), ("x", B, {"scope": "two"})]
+    result = diff({"w": C, "x": A}, dump(tmp_path / "run", rows), status=0)
+    assert [each["scope"] for each in result["tensors"]] == [None, "one"]
+
+
 def test_axes_of_size_one_and_split_axes_do_not_count(diff):
     diff({"a": A[None], "b": B}, {"a": A[:, None], "b": B.reshape(6, 4, 8)}, status=0)
 

@@ -69,8 +69,6 @@ inline std::optional<failure> read_dump_index(const std::string& path,
   const auto read = [&](std::string_view line) {
     json_cursor json(line);
     if (lines.lines_given() == 1) {
-      json.skip();
-      json.finish();
       if (peek_text(line, "schema") != schema) {
         json.refuse({R"(an index begins with {"schema": )", quoted{schema}, "}."});
       }

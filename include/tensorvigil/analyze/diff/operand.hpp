@@ -80,8 +80,8 @@ inline std::optional<role> likeliest_role(const std::vector<operand>& operands) 
   return std::nullopt;
 }
 
-/// Pairs those of one role, request, step and occurrence. A side without steps meets the other's
-/// first. `scopes` has the reference's names for the run's requests, where they differ.
+/// Pairs those of one role, request, step and occurrence. A side without steps or requests meets
+/// the other's first. `scopes` has the reference's names for the run's requests, where they differ.
 inline std::vector<std::pair<operand, operand>>
 zip_operands(const std::vector<operand>& reference, const std::vector<operand>& run,
              const std::map<std::string, std::string>& scopes) {
@@ -91,10 +91,16 @@ zip_operands(const std::vector<operand>& reference, const std::vector<operand>& 
   const std::optional<role> usual_role = std::max(likeliest_role(reference), likeliest_role(run));
   const std::optional<std::uint64_t> first_step =
       std::max(reference.front().step(), run.front().step());
+  const std::string& their_scope = reference.front().first().scope;
+  const std::string& our_scope = run.front().first().scope;
+  std::string_view first_scope;
+  if (their_scope.empty() || our_scope.empty()) {
+    first_scope = std::max(their_scope, our_scope);
+  }
   const auto key = [&](const operand& each, std::string_view scope) {
     const std::optional<role> own = each.first().role;
-    return std::tuple(own ? own : usual_role, scope, each.step() ? each.step() : first_step,
-                      each.occurrence);
+    return std::tuple(own ? own : usual_role, scope.empty() ? first_scope : scope,
+                      each.step() ? each.step() : first_step, each.occurrence);
   };
   std::map<decltype(key(run.front(), "")), const operand*> partners;
   for (const operand& each : reference) {

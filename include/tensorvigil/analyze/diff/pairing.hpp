@@ -135,7 +135,7 @@ private:
     std::vector<std::string> out;
     std::set<std::string_view> seen;
     for (const entry& each : from.entries) {
-      if (seen.insert(each.scope).second) {
+      if (!each.scope.empty() && seen.insert(each.scope).second) {
         out.push_back(each.scope);
       }
     }
