@@ -118,10 +118,6 @@ struct request {
   }
 };
 
-} // namespace
-
-void forward_pass(const debugger& debug, request& given);
-
 void forward_pass(const debugger& debug, request& given) {
   if (!given.options.contains("output")) {
     debug.loss(std::numeric_limits<double>::quiet_NaN());
@@ -137,6 +133,8 @@ void forward_pass(const debugger& debug, request& given) {
                      tv::made_by(tv::op_type(std::string_view(type)), given.inputs));
   }
 }
+
+} // namespace
 
 int main(int argc, char** argv) {
   request given;

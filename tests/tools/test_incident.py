@@ -132,6 +132,9 @@ def cases():
     unused = np.tile(np.array([0, 0, 0, 0, -np.inf], f16), (3, 1))
     leak = softmax(q @ k.transpose(0, 2, 1) / 2 + unused) @ v
     yield "scaled_dot_product_attention", leak, [q, k, v, unused == 0], None, "in f32"
+    loud = normal(2, 5, 4, at=(0, 2, 1), value=np.nan)
+    causal = softmax(np.where(np.tri(3, 5) > 0, q @ loud.transpose(0, 2, 1), -np.inf)) @ k
+    yield "scaled_dot_product_attention", causal, [q, loud, k], {"is_causal": True}, "in f32"
     yield "FLASH_ATTN_EXT", leak.transpose(1, 0, 2), [q, k, v, unused], {"scale": 0.5}, "in f32"
 
     outlier = normal(3, 16, dtype=f16, at=(1, 5), value=800)

@@ -43,9 +43,10 @@ inline void blur(std::string& sentences) {
   std::string out;
   for (std::string_view rest = sentences; !rest.empty();) {
     const std::string_view token = rest.substr(0, token_length(rest));
-    const char* const end = token.data() + token.size();
+    const char* const begin = &token.front();
+    const char* const end = begin + token.size();
     double figure = 0;
-    const bool numeric = std::from_chars(token.data(), end, figure).ptr == end && is_finite(figure);
+    const bool numeric = std::from_chars(begin, end, figure).ptr == end && is_finite(figure);
     blur(figure);
     append(out, {numeric ? fragment(figure) : fragment(token)});
     rest.remove_prefix(token.size());

@@ -140,7 +140,7 @@ class Op:
         query, key, value = (self.arg(i) for i in range(3))
         scores = self.product(query, key) * self.setting("scale", query.shape[-1] ** -0.5)
         if self.setting("is_causal"):
-            scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+            scores = np.where(np.tri(*scores.shape[-2:]) > 0, scores, -np.inf)
         weights = self.q(self.softmax(self.masked(scores, 3)))
         out = self.product(weights, np.swapaxes(value, -1, -2))
         return np.swapaxes(out, -2, -3) if self.ggml and out.ndim > 2 else out
