@@ -1,13 +1,19 @@
-// The heap that every feature together holds, over a million steps with faults now and then.
+// The heap that every feature together holds, over a million steps with faults now and then; and
+// how the analysis of a graph grows, up to a million ops.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
+#include <ctime>
 #include <limits>
 #include <random>
+#include <string>
 #include <string_view>
 
+#include <tensorvigil/analyze/graph_analysis.hpp>
 #include <tensorvigil/tensorvigil.hpp>
 
 #if defined(__GLIBC__)
@@ -15,8 +21,59 @@
 
 namespace tv = tensorvigil;
 
-int main() {
-  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+namespace {
+
+std::size_t heap() {
+  return mallinfo2().uordblks + mallinfo2().hblkhd;
+}
+
+/// One step whose ops each read the last op and one of the 64 before, and whose last is at fault.
+void run_graph(tv::probe debug, std::size_t ops) {
+  constexpr const char* types[] = {"mm", "add", "layer_norm", "mul"};
+  constexpr std::uintptr_t window = 64;
+  const auto at = [](std::uintptr_t storage) {
+    return tv::op_tensor{{tv::dtype::f32, {32, 32}}, storage};
+  };
+  std::minstd_rand random(1);
+  std::string name;
+  for (std::uintptr_t op = window + 2; op < window + 2 + ops; ++op) {
+    name = "layers." + std::to_string(op);
+    const std::string_view names[] = {"self", "other"};
+    const std::array inputs{at(op - 1), at(op - 1 - random() % window)};
+    const std::array outputs{at(op)};
+    const std::array freed{op - 1 - window};
+    const tv::op_details details{.inputs = inputs, .outputs = outputs, .freed = freed};
+    debug.op({name, types[op % 4], names, random() % 1'010'000, 1, &details});
+  }
+  const float bad = std::numeric_limits<float>::quiet_NaN();
+  debug.activation(name, tv::view(&bad, {}));
+  debug.end_step();
+}
+
+void graph_growth() {
+  std::printf("Graph analysis, from the first op to the table, at best of 3:\n");
+  for (const std::size_t ops : {1'000U, 10'000U, 100'000U, 1'000'000U}) {
+    double best = std::numeric_limits<double>::max();
+    std::size_t held = 0;
+    std::size_t ancestors = 0;
+    for (int round = 0; round < 3; ++round) {
+      const std::size_t before = heap();
+      const std::clock_t began = std::clock();
+      const tv::pipeline<tv::backend::raw, tv::graph_analysis> debug{
+          tv::graph_analysis{.max_ops = ops}};
+      run_graph(debug, ops);
+      const tv::graph_report graph = debug.get<tv::graph_analysis>().result();
+      const tv::analysis table = graph.to_analysis();
+      best = std::min(best, static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC);
+      held = heap() - before;
+      ancestors = graph.fault ? graph.fault->ancestors.size() : 0;
+    }
+    std::printf("  %7zu ops: %5.0f ns of CPU and %zu bytes each; the fault has %zu ancestors\n",
+                ops, 1e9 * best / static_cast<double>(ops), held / ops, ancestors);
+  }
+}
+
+void long_run() {
   const std::size_t before = heap();
   const tv::pipeline<tv::backend::raw, tv::preset::everything> debug{
       tv::log_sink([](tv::severity, std::string_view) {})};
@@ -46,6 +103,13 @@ int main() {
   std::printf("Heap with every feature: %zu KiB after 100,000 steps, %zu KiB after 1,000,000 (%.3f "
               "times)\n",
               early / 1024, late / 1024, static_cast<double>(late) / static_cast<double>(early));
+}
+
+} // namespace
+
+int main() {
+  long_run();
+  graph_growth();
 }
 
 #else

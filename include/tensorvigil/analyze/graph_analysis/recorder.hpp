@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include <tensorvigil/analyze/graph_analysis/flops.hpp>
 #include <tensorvigil/analyze/graph_analysis/signature.hpp>
+#include <tensorvigil/analyze/graph_analysis/signature_table.hpp>
 #include <tensorvigil/analyze/graph_analysis/step_graph.hpp>
 #include <tensorvigil/core/command.hpp>
 
@@ -58,11 +59,11 @@ private:
     ++graph.undetailed;
     graph.mismatched += given.details != nullptr ? 1 : 0;
     for (const std::string_view name : given.inputs) {
-      if (const auto found = by_name_.find(key_of(name)); found != by_name_.end()) {
-        read(found->second);
+      if (const source* const found = by_name_.find(key_of(name))) {
+        read(*found);
       }
     }
-    by_name_[key_of(given.name)] = {no_op, now_};
+    by_name_.find_or_add(key_of(given.name)) = {no_op, now_};
   }
 
   void add_in_detail(const op_info& given, const op_details& op, op_rule rule) {
@@ -119,18 +120,18 @@ private:
   }
 
   source source_of(const op_tensor& tensor, std::string_view name, bool backward) {
-    const auto named = by_name_.find(key_of(name));
-    source from = named != by_name_.end() ? named->second : source{};
+    const bool by_name = tensor.storage == 0 || graph.undetailed != 0;
+    const source* const named = by_name ? by_name_.find(key_of(name)) : nullptr;
+    source from = named != nullptr ? *named : source{};
     // After an op that came without details, an address may be that of an earlier storage.
     const bool hidden = from.op != no_op && from.buffer == no_op;
     const auto stored = hidden ? by_storage_.end() : by_storage_.find(tensor.storage);
     if (stored != by_storage_.end()) {
-      const auto view = views_.find(view_key(stored->second, tensor));
-      from = {stored->second,
-              view != views_.end() ? view->second : graph.buffers[stored->second].written};
+      const std::size_t* const view = views_.find(view_key(stored->second, tensor));
+      from = {stored->second, view != nullptr ? *view : graph.buffers[stored->second].written};
     } else if (hidden || (tensor.storage == 0 && from.buffer == no_op)) {
       from.buffer = add_buffer(tensor, from.op);
-      by_name_[key_of(name)] = from;
+      by_name_.find_or_add(key_of(name)) = from;
     } else if (tensor.storage != 0) {
       // A gradient that no op gave is a sum, which the engine has just made.
       from = {add_buffer(tensor, backward ? now_ : no_op), no_op};
@@ -174,7 +175,7 @@ private:
       const bool known = stored != by_storage_.end();
       std::size_t index = known ? stored->second : no_op;
       if (known && (graph.buffers[index].last_read == now_ || graph.buffers[index].made == now_)) {
-        views_[view_key(index, output)] = now_;
+        views_.find_or_add(view_key(index, output)) = now_;
         facts.viewed = index;
       } else if (output.kind == input_kind::cache) {
         index = known ? index : add_buffer(output, no_op);
@@ -184,7 +185,7 @@ private:
         index = add_buffer(output, now_); // a known address has been freed, and is used again
       }
       if (&output == op.outputs.data()) {
-        by_name_[key_of(name)] = {index, now_};
+        by_name_.find_or_add(key_of(name)) = {index, now_};
       }
     }
     facts.buffers = graph.buffers.size() - facts.first_buffer;
@@ -193,7 +194,7 @@ private:
 
   void note_task(signature task) {
     op_facts& facts = graph.facts.back();
-    const std::size_t first = tasks_.try_emplace(task.value(), now_).first->second;
+    const std::size_t first = tasks_.find_or_add(task.value(), now_);
     facts.repeats = first != now_ ? first : no_op;
     for (std::size_t i = 0; i < facts.buffers; ++i) {
       graph.buffers[facts.first_buffer + i].contents = task.add(i).value();
@@ -241,10 +242,10 @@ private:
   std::uint64_t serial_ = 0;
   std::uint64_t passes_ = 0;
   std::vector<std::size_t> read_; // the buffer of each input
-  table<source> by_name_;
   table<std::size_t> by_storage_;
-  table<std::size_t> views_;                // the op that made each
-  table<std::size_t> tasks_;                // the first op with each signature
+  signature_table<source> by_name_;
+  signature_table<std::size_t> views_;      // the op that made each
+  signature_table<std::size_t> tasks_;      // the first op with each signature
   table<double> backward_work_;             // by node
   table<std::vector<std::size_t>> senders_; // of gradients, by the node that awaits them
 };
