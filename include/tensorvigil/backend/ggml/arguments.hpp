@@ -114,10 +114,19 @@ public:
   }
 
 private:
+  /// An input may lie where a node of the last graph did, so a leaf goes by its own address. The
+  /// scheduler's copy of a tensor is known only by its name.
+  static std::uintptr_t storage_of(const ggml_tensor& owner) noexcept {
+    if (owner.op != GGML_OP_NONE) {
+      return std::bit_cast<std::uintptr_t>(owner.data);
+    }
+    return original_name(owner) == owner.name ? std::bit_cast<std::uintptr_t>(&owner) : 0;
+  }
+
   static op_tensor outline(const ggml_tensor& tensor) noexcept {
     const ggml_tensor& owner = tensor.view_src != nullptr ? *tensor.view_src : tensor;
     return {source(&tensor).layout(),
-            std::bit_cast<std::uintptr_t>(owner.data),
+            storage_of(owner),
             tensor.view_offs,
             role_of(tensor),
             {tensor.nb[3], tensor.nb[2], tensor.nb[1], tensor.nb[0]},
