@@ -99,6 +99,22 @@ def test_findings_are_marked_where_they_belong(export):
     assert picture.fills["x"] == "white"
 
 
+def test_what_leads_to_a_fault_is_red(export):
+    lines = [
+        op(0, "fc1", 1, inputs=["x", "log"]),
+        op(0, "aside", 2, inputs=["fc1"]),
+        op(0, "log", 3, inputs=["fc1"]),
+        op(0, "after", 4, inputs=["log"]),
+        finding(0, "log", type="non_finite"),
+    ]
+    layout = json.loads(graphviz(export(lines), "json"))
+    names = [drawn_text(node)[0] for node in layout["objects"]]
+    red = {drawn_text(node)[0] for node in layout["objects"] if node.get("color")}
+    assert red == {"x", "fc1", "log"}
+    links = {(names[e["tail"]], names[e["head"]]) for e in layout["edges"] if e.get("color")}
+    assert links == {("x", "fc1"), ("fc1", "log"), ("log", "fc1")}
+
+
 def test_names_are_drawn_as_they_are(export):
     lines = [op(0, name, 1, type_=name) for name in AWKWARD_NAMES]
     path = export([*lines, op(0, "no\uffffxml", 1)])

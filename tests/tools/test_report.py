@@ -162,6 +162,20 @@ def test_analyses_have_their_tables(show):
     expect(card).to_contain_text("Not shown: 3 more rows.")
 
 
+def test_a_graph_has_its_path_drawn(show):
+    def graph(rows):
+        columns = ["section", "op", "place", "microseconds"]
+        return [traces.analysis(1, "graph_analysis", "Step 0.", columns=columns, rows=rows)]
+
+    critical = [["critical_path", "fc2", 5, 2000], ["critical_path", "fc1", 1, 3]]
+    page = show(graph(critical))
+    expect(page.locator(".path li")).to_have_text(["fc13 µs", "3 ops", "fc22 ms"])
+    expect(page.locator(".at-fault")).to_have_count(0)
+    page = show(graph([["fault_path", "<b>log", 3, None], ["fault_path", "x", 2, None], *critical]))
+    expect(page.locator(".path li")).to_have_text(["1 op", "x", "<b>log"])
+    expect(page.locator(".at-fault")).to_have_text("<b>log")
+
+
 def test_only_a_run_that_was_checked_looks_healthy(show):
     expect(show(training()).locator("h1")).to_have_text("No problem found")
     page = show([traces.end_step(0)])

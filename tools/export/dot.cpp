@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/escape.hpp>
+#include <tensorvigil/io/dot_text.hpp>
 
 #include "console.hpp"
 #include "export/exporter.hpp"
@@ -18,41 +18,8 @@
 namespace tensorvigil::tool::exporting {
 namespace {
 
+using detail::dot_literal;
 using detail::text;
-
-/// Graphviz refuses a string of 16 KB. Names tend to differ at their ends, so the middle goes.
-std::string shortened(std::string_view name) {
-  constexpr std::size_t kept = 60;
-  if (name.size() <= 2 * kept + 3) {
-    return std::string(name);
-  }
-  const auto boundary = [name](std::size_t at) {
-    const std::size_t limit = at + 3;
-    while (at < limit && (static_cast<unsigned char>(name[at]) & 0xc0U) == 0x80) {
-      ++at;
-    }
-    return at;
-  };
-  return text({name.substr(0, boundary(kept)), "…", name.substr(boundary(name.size() - kept))});
-}
-
-/// A user's text, for a quoted label, in which Graphviz expands both `\N` and `&lt;`.
-std::string literal(std::string_view name) {
-  const std::string shown = printable(shortened(name));
-  std::string out;
-  for (std::string_view rest = shown; !rest.empty();) {
-    if (rest.starts_with("\xef\xbf\xbe") || rest.starts_with("\xef\xbf\xbf")) {
-      // These two are UTF-8 but not XML, and would spoil an SVG.
-      out += rest[2] == '\xbe' ? R"(\\xef\\xbf\\xbe)" : R"(\\xef\\xbf\\xbf)";
-      rest.remove_prefix(3);
-      continue;
-    }
-    out.append(rest[0] == '"' || rest[0] == '\\' ? 1 : 0, '\\');
-    out += rest[0] == '&' ? "&amp;" : rest.substr(0, 1);
-    rest.remove_prefix(1);
-  }
-  return out;
-}
 
 std::string label_of(const mean_time& time) {
   constexpr const char* units[] = {" ns", " µs", " ms", " s"};
@@ -68,13 +35,13 @@ std::string label_of(const mean_time& time) {
 
 std::string label_of(const placed_finding& placed, bool several_runs) {
   const finding& found = placed.found;
-  std::string label = text({name_of(found.severity), ": ", literal(found.kind), "\\n",
-                            name_of(found.role), " ", literal(found.site)});
+  std::string label = text({name_of(found.severity), ": ", dot_literal(found.kind), "\\n",
+                            name_of(found.role), " ", dot_literal(found.site)});
   if (several_runs) {
     detail::append(label, {"\\nrun ", placed.run + 1});
   }
   if (found.scope) {
-    detail::append(label, {"\\nrequest ", literal(*found.scope)});
+    detail::append(label, {"\\nrequest ", dot_literal(*found.scope)});
   }
   if (placed.has_step) {
     detail::append(label, {"\\nstep ", found.step});
@@ -98,6 +65,31 @@ std::optional<std::size_t> subject_of(const finding& found, const graph& drawn) 
     return std::nullopt;
   }
   return at->second.id;
+}
+
+/// By node: whether it is where the first non-finite value arose, or leads there.
+std::vector<bool> ancestry_of_fault(const assessment& verdict, const graph& drawn) {
+  std::vector<bool> marked(drawn.nodes().size());
+  const auto fault = std::ranges::find_if(verdict.findings, [&](const placed_finding& each) {
+    return each.found.kind == "non_finite" && drawn.nodes().contains(each.found.site);
+  });
+  if (fault == verdict.findings.end()) {
+    return marked;
+  }
+  std::vector<std::vector<std::size_t>> inputs(marked.size());
+  for (const auto& [ends, time] : drawn.links()) {
+    inputs[ends.second].push_back(ends.first);
+  }
+  std::vector<std::size_t> pending{drawn.nodes().find(fault->found.site)->second.id};
+  while (!pending.empty()) {
+    const std::size_t id = pending.back();
+    pending.pop_back();
+    if (!marked[id]) {
+      marked[id] = true;
+      pending.insert(pending.end(), inputs[id].begin(), inputs[id].end());
+    }
+  }
+  return marked;
 }
 
 class dot final : public exporter {
@@ -144,7 +136,8 @@ public:
                 drawn.complete() ? "" : " (cut short)", "\""});
     write_nodes(drawn);
     if (data_flow) {
-      write_links();
+      const std::vector<bool> marked = ancestry_of_fault(verdict, ops_);
+      write_links(marked);
     } else {
       for (std::size_t id = 1; id < probes_.nodes().size(); ++id) {
         write_line({"n", id - 1, " -> n", id, " [style=dotted]"});
@@ -172,17 +165,23 @@ private:
     }
     for (const auto* const entry : in_order) {
       const auto& [name, node] = *entry;
-      std::string label = literal(name);
-      label += node.type.empty() ? "" : "\\n" + literal(node.type);
+      std::string label = dot_literal(name);
+      label += node.type.empty() ? "" : "\\n" + dot_literal(node.type);
       label += node.time.count == 0 ? "" : "\\n" + label_of(node.time);
       write_line({"n", node.id, R"( [label=")", label, "\"", node.is_op ? ", shape=box]" : "]"});
     }
   }
 
-  void write_links() {
+  void write_links(const std::vector<bool>& marked) {
+    for (std::size_t id = 0; id < marked.size(); ++id) {
+      if (marked[id]) {
+        write_line({"n", id, " [", detail::dot_fault_colour, "]"});
+      }
+    }
     for (const auto& [ends, time] : ops_.links()) {
       write_line({"n", ends.first, " -> n", ends.second,
-                  time.count == 0 ? "" : R"( [label=")" + label_of(time) + "\"]"});
+                  time.count == 0 ? "" : R"( [label=")" + label_of(time) + "\"]",
+                  marked[ends.second] ? text({" [", detail::dot_fault_colour, "]"}) : ""});
     }
   }
 

@@ -15,6 +15,31 @@ function analysisTable({ columns, rows }) {
   ];
 }
 
+/** The ops of a graph's table that lie on the fault's path, or else on the critical one. */
+function pathDrawing({ kind, columns, rows }) {
+  const all = rows.map((row) => Object.fromEntries(columns.map((name, i) => [name, row[i]])));
+  const faulty = all.some((row) => row.section === "fault_path");
+  const ops = all
+    .filter((row) => row.section === (faulty ? "fault_path" : "critical_path"))
+    .sort((a, b) => a.place - b.place);
+  if (kind !== "graph_analysis" || ops.length === 0) {
+    return null;
+  }
+  const items = ops.map(({ op, place, microseconds }, i) => {
+    const between = place - (ops[i - 1]?.place ?? 0) - 1;
+    return [
+      between > 0 && html("li", { class: "gap" }, counted(between, "op")),
+      html("li", { class: faulty && i === ops.length - 1 ? "at-fault" : "" },
+        code(shortened(String(op), 48)),
+        Number.isFinite(microseconds) && html("small", {}, duration(microseconds * 1e3))),
+    ];
+  });
+  return [
+    note(faulty ? "The path to the fault:" : "The slowest ops of the critical path, in order:"),
+    html("ol", { class: "path" }, items),
+  ];
+}
+
 function analysisCard(result, runs) {
   return html("div", { class: "card analysis" },
     html("h3", {}, result.severity && [html("span", { class: result.severity }, badge(result))],
@@ -22,6 +47,7 @@ function analysisCard(result, runs) {
       result.scope && [" of request ", code(shortened(result.scope, 40))],
       runs > 1 && ` in start ${result.run + 1} of ${runs}`),
     html("p", { class: "message" }, result.headline),
+    pathDrawing(result),
     result.notes.map((text) => note(text)),
     result.rows.length > 0 && analysisTable(result),
     result.rows_left_out > 0 && note(`Not shown: ${counted(result.rows_left_out, "more row")}.`),
