@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -131,8 +132,15 @@ private:
   }
 
   template <class T>
-  static analysis::cell cell_of(std::optional<T> figure, double unit = 1) {
-    return figure ? analysis::cell(static_cast<double>(*figure) / unit) : analysis::cell();
+  static analysis::cell cell_of(std::optional<T> figure) {
+    return figure ? analysis::cell(static_cast<double>(*figure)) : analysis::cell();
+  }
+
+  /// Whole from 1000 on, or a summary would print an exponent.
+  static analysis::cell microseconds_of(const graph_op& op) {
+    const double figure = static_cast<double>(op.nanoseconds.value_or(0)) / 1000;
+    return op.nanoseconds ? analysis::cell(figure < 1000 ? figure : std::round(figure))
+                          : analysis::cell();
   }
 
   void add_row(const char* section, std::size_t index, std::optional<std::size_t> place = {}) {
@@ -142,7 +150,7 @@ private:
                          op.name,
                          op.type,
                          cell_of(place),
-                         cell_of(op.nanoseconds, 1000),
+                         microseconds_of(op),
                          cell_of(op.flops),
                          cell_of(op.flops_per_byte()),
                          cell_of(sized ? std::optional(op.bytes_made) : std::nullopt),
