@@ -15,6 +15,8 @@
 
 namespace tv = tensorvigil;
 
+namespace {
+
 using debugger = tv::pipeline<tv::backend::raw, tv::graph_analysis>;
 
 struct tensor {
@@ -45,6 +47,8 @@ tensor apply(const debugger& debug, std::string_view name, std::string_view type
   debug.activation(name, output.values);
   return output;
 }
+
+} // namespace
 
 int main() {
   const debugger debug;

@@ -313,15 +313,16 @@ TEST_CASE("each setting has its effect, from a configuration too") {
 }
 
 TEST_CASE("the first step with a fault is kept, with the op's ancestors") {
+  constexpr std::string_view awkward = R"(say "&lt;\N")";
   const debugger debug;
   for (int step = 0; step < 4; ++step) {
     timed(debug, "a", {"x"});
     timed(debug, "aside", {"a"}, 100);
     timed(debug, "b", {"a"});
     timed(debug, "c", {"x"});
-    timed(debug, "say \"&lt;\\N\"", {"c", "b"});
-    debug.activation("say \"&lt;\\N\"", tv::view(bad.data(), {step % 2 + 1}));
-    timed(debug, "after", {"say \"&lt;\\N\""});
+    timed(debug, awkward, {"c", "b"});
+    debug.activation(awkward, tv::view(bad.data(), {step % 2 + 1}));
+    timed(debug, "after", {awkward});
     debug.end_step();
   }
   const tv::graph_report graph = result_of(debug);
