@@ -504,6 +504,24 @@ TEST_CASE("the mechanism is named, also of ops in place") {
         "tanh_ absorbed_infinity");
 }
 
+TEST_CASE("the log of a position or a flag is a mask, until an op that is no selection reads it") {
+  const auto run = watchers::training();
+  const auto watch = tv::attach(run.debug);
+  const torch::Tensor distance =
+      (torch::arange(6).unsqueeze(0) - torch::arange(6).unsqueeze(1)).abs();
+  const torch::Tensor far = (distance.to(torch::kFloat) / 2).log().div(3).mul(8).to(torch::kLong);
+  torch::where(distance < 2, distance, far);
+  const torch::Tensor mask = (distance < 3).to(torch::kFloat).log();
+  (torch::randn({6, 6}) + mask).softmax(1);
+  CHECK(run.alarms().empty());
+  mask.sum();
+  CHECK(story(run.first_alarm()) == "sum stray_mask");
+
+  const torch::Tensor pixels = torch::zeros(2, torch::kByte);
+  CHECK(story(only_finding([&](tv::probe) { pixels.to(torch::kFloat).log(); })) ==
+        "log log_of_zero");
+}
+
 TEST_CASE("a norm that divides by an infinite variance is caught") {
   const torch::Tensor x = torch::tensor({{1.F, 2.F, 3.F, 4.F}, {1.F, 1e20F, -3.F, 4.F}});
   const tv::finding found = only_finding([&](tv::probe) {

@@ -460,3 +460,16 @@ TEST_CASE("the mechanism is named, from watched and stored inputs in their order
   CHECK(collapsed.mechanism == tv::mechanism::absorbed_infinity);
   CHECK(collapsed.row == tv::axes{1});
 }
+
+TEST_CASE("the log of a flag is a mask") {
+  guarded guard;
+  auto watch = attach(guard.debug,
+                      attention(weight("least", {}, {1.5F}) +
+                                node("keep", "Greater", {"scores", "least"}, {"keep"}) +
+                                node("ones", "Cast", {"keep"}, {"ones"}, int_attribute("to", 1)) +
+                                node("mask", "Log", {"ones"}, {"mask"}) +
+                                node("masked", "Add", {"scores", "mask"}, {"masked"})),
+                      {.nodes = "*"});
+  square().run(watch);
+  CHECK(guard.log.messages.empty());
+}

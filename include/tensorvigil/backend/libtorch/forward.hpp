@@ -15,6 +15,7 @@
 #include <tensorvigil/backend/libtorch/call_inputs.hpp>
 #include <tensorvigil/backend/libtorch/lane.hpp>
 #include <tensorvigil/backend/libtorch/op_traits.hpp>
+#include <tensorvigil/backend/libtorch/whole_numbers.hpp>
 #include <tensorvigil/core/clock.hpp>
 
 namespace tensorvigil::detail::libtorch {
@@ -61,6 +62,7 @@ public:
     }
     const auto returned = std::span(call.outputs()).last(op_->returns);
     outputs_.assign(returned.begin(), returned.end());
+    const bool whole = whole_numbers_.account_for(arguments_) || op_->type == "arange";
     const report done{name_,
                       {.type = op_->type,
                        .carries = op_->nature != op_nature::mixes,
@@ -69,7 +71,11 @@ public:
                        .overwritten = overwritten_ ? &*overwritten_ : nullptr,
                        .overwritten_at = overwritten_at_},
                       thread.after_backward ? role::gradient : role::activation,
-                      {.intermediate = true, .absorbs = may_absorb(thread)},
+                      {.expected = whole && op_->family == ops::family::log
+                                       ? expect::negative_infinity
+                                       : expect::nothing,
+                       .intermediate = true,
+                       .absorbs = may_absorb(thread)},
                       nodes};
     if (began_ != 0) {
       thread.tell(done, outputs_, began_, ended);
@@ -85,6 +91,7 @@ public:
     std::size_t index = 0;
     for (const c10::IValue& each : outputs_) {
       for_each_tensor(each, [&](const at::Tensor& output) {
+        whole_numbers_.note(output, whole);
         if (computes(output)) {
           thread.check(as_layer(thread, done, output), output, index++);
         } else if (!op_->written.empty()) {
@@ -201,6 +208,7 @@ private:
   }
 
   const op_traits* op_ = nullptr;
+  whole_numbers whole_numbers_;
   std::string name_;
   std::vector<c10::IValue> arguments_;
   std::vector<c10::IValue> outputs_;

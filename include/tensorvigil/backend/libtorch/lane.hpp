@@ -96,7 +96,7 @@ public:
     hint.explainer = &why;
     show(op.which, index == 0 ? op.name : (numbered_ = text({op.name, ":", index})), output, hint,
          &why);
-    troubled_ = troubled_ || why.found_fault();
+    troubled_ = troubled_ || (why.found_fault() && hint.expected == expect::nothing);
   }
 
   /// While values are bad, so may be a cache that they are copied to. A later step that reads it

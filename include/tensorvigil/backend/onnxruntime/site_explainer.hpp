@@ -60,7 +60,11 @@ public:
     const bool bad_weight = std::ranges::count(all, input_kind::weight, &ops::operand::kind) != 0;
     if (inputs_known && !bad_weight && !holds_subgraph()) {
       const argument_list given = arguments();
-      return ops::blame(site_.type, carries_masks(site_.type), operands(given), output);
+      explanation why = ops::blame(site_.type, carries_masks(site_.type), operands(given), output);
+      if (site_.type == "Log" && is_of_whole_numbers(site_, 8)) {
+        why.expected = expect::negative_infinity;
+      }
+      return why;
     }
     if (inputs_known || bad_weight) { // a node that reads a bad weight is always a site
       return ops::blame(site_.type, carries_masks(site_.type), all, output);
@@ -83,6 +87,27 @@ private:
   /// Such a node holds stored values that are not among its arguments.
   [[nodiscard]] bool holds_subgraph() const noexcept {
     return matches("If|Loop|Scan|ConstantOfShape", site_.type);
+  }
+
+  /// Whether it was computed from positions, counts or flags alone, within so many ops. Their
+  /// log(0) makes a mask, or is dropped by a selection, as in T5's buckets.
+  [[nodiscard]] bool is_of_whole_numbers(const planned_site& site, int depth) const {
+    bool some = false;
+    for (const planned_argument& each : site.arguments) {
+      if (each.stored && each.stored->summary.kind == input_kind::constant) {
+        continue;
+      }
+      if (!each.site) {
+        return false;
+      }
+      const dtype type = value_source(values_[*each.site]).layout().type;
+      some = type == dtype::i64 || type == dtype::i32 || type == dtype::boolean ||
+             (depth > 0 && is_of_whole_numbers(plan_.sites[*each.site], depth - 1));
+      if (!some) {
+        return false;
+      }
+    }
+    return some;
   }
 
   [[nodiscard]] argument_list arguments() const {
