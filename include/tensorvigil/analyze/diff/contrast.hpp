@@ -60,9 +60,9 @@ public:
   };
 
   /// Errors up to `underflow` count as none.
-  contrast(const dense& reference, const dense& run, double underflow, const massive_rows& earlier)
-      : reference_(reference), run_(run) {
-    const axes shape = squeezed(reference.shape());
+  contrast(dense reference, dense run, double underflow, const massive_rows& earlier)
+      : reference_(std::move(reference)), run_(std::move(run)) {
+    const axes shape = squeezed(reference_.shape());
     columns_ = shape.empty() ? 1 : static_cast<std::uint64_t>(shape[shape.size() - 1]);
     row_weights_.assign(size() / columns_, 1);
     double largest = 0;

@@ -96,7 +96,7 @@ private:
         return departure{channel ? pattern::channel : pattern::row,
                          text({"differs in one ", channel ? "channel" : "row", ": index ", *index,
                                " of axis ", axis}),
-                         advice, axis, *index};
+                         advice, axis, index};
       }
     }
     return std::nullopt;

@@ -107,10 +107,11 @@ inline std::vector<trace_segment> trace_segments(const std::vector<std::string>&
   std::ranges::sort(segments, {}, [&](const trace_segment& each) {
     return std::pair(order(each), std::string_view(each.path));
   });
-  const auto repeats = std::ranges::unique(segments, [&](const auto& a, const auto& b) {
-    return a.header ? order(a) == order(b) : a.path == b.path;
-  });
-  segments.erase(repeats.begin(), repeats.end());
+  const auto repeats =
+      std::unique(segments.begin(), segments.end(), [&](const auto& a, const auto& b) {
+        return a.header ? order(a) == order(b) : a.path == b.path;
+      });
+  segments.erase(repeats, segments.end());
   return segments;
 }
 
