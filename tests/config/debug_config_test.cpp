@@ -75,6 +75,17 @@ TEST_CASE("a changed part that no feature reads is named once") {
   CHECK(log.count("sets memory_profiling_config, which no feature reads") == 1);
 }
 
+TEST_CASE("settings for an analysis that is not compiled in name what to add") {
+  captured_log log;
+  const debugger debug{
+      tv::debug_config{.graph_analysis_config = {.enable_flop_analysis = false},
+                       .neural_network_debugging_config = tv::transformer_debug_config{}},
+      log.sink()};
+  CHECK(log.messages.size() == 2);
+  CHECK(log.count("Add tv::graph_analysis") == 1);
+  CHECK(log.count("Add tv::attention_analysis") == 1);
+}
+
 TEST_CASE("a flag switches off its own features and no others") {
   debugger without_inspection{tv::debug_config{.enable_tensor_inspection = false}};
   CHECK_FALSE(without_inspection.activation("x", poisoned()).alarm);

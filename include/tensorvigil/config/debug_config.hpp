@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -107,15 +108,11 @@ namespace detail {
 
 /// Whether a member of `debug_config` is a part that no feature reads.
 template <class Part>
-inline constexpr bool is_unread = described<Part>;
-
-template <class Part>
-inline constexpr bool is_unread<std::optional<Part>> = is_unread<Part>;
-
-template <>
-inline constexpr bool is_unread<training_dynamics_config> = false;
-template <>
-inline constexpr bool is_unread<differential_debugging_config> = false;
+inline constexpr bool is_unread = std::same_as<Part, memory_profiling_config> ||
+                                  std::same_as<Part, advanced_gpu_profiling_config> ||
+                                  std::same_as<Part, kernel_optimization_config> ||
+                                  std::same_as<Part, std::optional<distributed_debug_config>> ||
+                                  std::same_as<Part, environmental_config>;
 
 } // namespace detail
 
