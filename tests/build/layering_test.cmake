@@ -51,7 +51,7 @@ expect_rejected(collect/info.hpp <nlohmann/json.hpp> "JSON, which belongs in io"
 expect_rejected(pipeline/hooks.hpp <boost/stacktrace/frame.hpp> "Stacktrace, which belongs in act/")
 expect_rejected(tensorvigil.hpp <tensorvigil/pipeline/hooks.hpp> "reaches Stacktrace through act/")
 expect_rejected(io/json.hpp <miniz.h> "miniz, which belongs in io/tensor_file/")
-expect_rejected(backend/ops/blame.hpp <ATen/ATen.h> "LibTorch, which belongs in its own backend")
+expect_rejected(analyze/ops/blame.hpp <ATen/ATen.h> "LibTorch, which belongs in its own backend")
 expect_rejected(backend/ggml.hpp <llama.h> "llama.cpp, which belongs in its own backend")
 expect_rejected(io/json.hpp <ggml.h> "ggml, which belongs in its own backend")
 expect_rejected(io/onnx.hpp <onnxruntime_cxx_api.h> "ONNXRuntime, which belongs in its own backend")
