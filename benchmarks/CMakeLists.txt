@@ -16,7 +16,12 @@ target_link_libraries(memory_benchmark PRIVATE tensorvigil::tensorvigil tensorvi
 find_package(Threads REQUIRED)
 add_executable(sharing_benchmark sharing.cpp)
 target_link_libraries(sharing_benchmark
-  PRIVATE tensorvigil::tensorvigil Threads::Threads tensorvigil_warnings)
+  PRIVATE tensorvigil::tensorvigil Eigen3::Eigen Threads::Threads tensorvigil_warnings)
+
+# For attribution_agreement.py.
+add_library(attribution_bridge MODULE EXCLUDE_FROM_ALL attribution_bridge.cpp)
+target_link_libraries(attribution_bridge PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
+set_target_properties(attribution_bridge PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 add_executable(make_trace make_trace.cpp)
 target_link_libraries(make_trace PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)

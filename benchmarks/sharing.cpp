@@ -1,4 +1,5 @@
-// What it costs threads to share one pipeline, and how well an overhead budget holds.
+// What it costs threads to share one pipeline, how well an overhead budget holds, and what
+// attribution adds to a model's time.
 
 #include <algorithm>
 #include <cmath>
@@ -11,6 +12,7 @@
 
 #include <tensorvigil/tensorvigil.hpp>
 
+#include "attribution_cost.hpp"
 #include "engines/interleave.hpp"
 
 namespace tv = tensorvigil;
@@ -101,4 +103,5 @@ int main() {
     }
   }
   budget();
+  attribution_cost::report();
 }

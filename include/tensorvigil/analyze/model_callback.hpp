@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <tensorvigil/analyze/model_values.hpp>
+#include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/axes.hpp>
 #include <tensorvigil/core/text.hpp>
 
@@ -79,7 +80,7 @@ public:
     return run(target, count, fill, use);
   }
 
-  /// Keeps the first error.
+  /// Keeps the first error. An empty text is none.
   void fail(std::string why) {
     if (error_.empty()) {
       error_ = std::move(why);
@@ -97,8 +98,9 @@ public:
   }
 
 private:
-  bool run(std::optional<std::size_t> target, std::size_t count, const auto& fill,
-           const auto& use) {
+  /// Inlined after the making of a message, which is cold, its loops would not be vectorised.
+  TENSORVIGIL_NOINLINE bool run(std::optional<std::size_t> target, std::size_t count,
+                                const auto& fill, const auto& use) {
     for (std::size_t first = 0; first < count && error_.empty(); first += model_.batch_size) {
       const std::size_t size = std::min(model_.batch_size, count - first);
       inputs_.resize(std::max(inputs_.size(), size * width_));
@@ -122,6 +124,8 @@ private:
     const char* const name = target ? "gradient" : "forward";
     if (target ? !model_.gradient : !model_.forward) {
       fail(text({"There is no ", name, " callback."}));
+    }
+    if (!error_.empty()) { // which `fill` may have set
       return {};
     }
     input_batch batch{{inputs_.data(), size * width_}, axes(size)};

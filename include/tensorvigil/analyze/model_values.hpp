@@ -18,18 +18,23 @@ namespace tensorvigil {
 
 namespace detail {
 
-/// A tensor's values in row-major order. Empty if the view is not valid.
-inline std::vector<float> floats_of(const view& tensor) {
-  std::vector<float> out(static_cast<std::size_t>(tensor.size()));
+/// Writes a tensor's values in row-major order. `out` has as many.
+inline void read_floats(const view& tensor, std::span<float> out) {
   if (out.empty()) {
-    return out;
+    return;
   }
   if (tensor.type() == dtype::f32 && tensor.contiguous()) {
-    std::memcpy(out.data(), tensor.data(), out.size() * sizeof(float));
+    std::memcpy(out.data(), tensor.data(), out.size_bytes());
   } else {
     std::size_t next = 0;
     ops::for_each_value(tensor, [&](double value) { out[next++] = static_cast<float>(value); });
   }
+}
+
+/// Empty if the view is not valid.
+inline std::vector<float> floats_of(const view& tensor) {
+  std::vector<float> out(static_cast<std::size_t>(tensor.size()));
+  read_floats(tensor, out);
   return out;
 }
 
