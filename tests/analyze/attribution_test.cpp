@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <limits>
+#include <numbers>
 #include <numeric>
 #include <span>
 #include <stdexcept>
@@ -30,9 +31,9 @@ constexpr float baseline[] = {0.1F, 0.2F, -0.3F, 0, 0.5F, 0.25F};
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 /// The network of benchmarks/attribution_agreement.py: 6 inputs, 8 tanh units and 2 outputs.
-double weight(int layer, std::size_t row, std::size_t column) {
-  const auto r = static_cast<double>(row);
-  return std::sin(layer + 1.7 * r + 0.9 * static_cast<double>(column) * (r + 1));
+double weight(int layer, std::size_t to, std::size_t from) {
+  const auto row = static_cast<double>(to);
+  return std::sin(layer + 1.7 * row + 0.9 * static_cast<double>(from) * (row + 1));
 }
 
 double unit(point x, std::size_t row) {
@@ -164,8 +165,10 @@ TEST_CASE("attribution agrees with Captum 0.9.0", "[attribution]") {
                {-0.824872, -0.608511, -0.655336, -0.255392, 1.173457, -0.384699});
   check_values(tv::gradient_times_input(task),
                {-0.665362, -0.347700, -0.838018, -0.098160, 1.634290, -0.110947});
+  // NOLINTBEGIN(modernize-use-std-numbers): two figures happen to be near constants
   check_values(tv::occlusion(task),
                {-0.573942, -0.563670, -1.015369, -0.115179, 0.913903, -0.433741});
+  // NOLINTEND(modernize-use-std-numbers)
   check_values(tv::occlusion(task, {.window = {2, 2}}),
                {-0.611917, -0.371304, -0.130692, -0.611917, -0.371304, -0.130692});
   check_values(tv::shapley_values(task, 400),
@@ -238,7 +241,7 @@ TEST_CASE("the noise of attribution is normal, tails and all", "[attribution]") 
   std::vector<float> noise(400'000);
   tv::detail::attributing::random_source(1).add_normal_noise(noise, 1);
   for (const double bound : {-3.7, -2.0, -0.1, 0.0, 0.3, 1.0, 3.0, 3.7}) {
-    const double share = std::erfc(bound / std::sqrt(2.0)) / 2;
+    const double share = std::erfc(bound / std::numbers::sqrt2) / 2;
     const auto above = std::ranges::count_if(noise, [&](float x) { return x > bound; });
     CHECK(std::abs(static_cast<double>(above) - 4e5 * share) <
           4 * std::sqrt(4e5 * share * (1 - share)));
@@ -267,7 +270,7 @@ TEST_CASE("attribution depends on the seed, and not on the batch size", "[attrib
     const tv::attribution_result whole = run(task);
     std::size_t largest = 0;
     std::size_t total = 0;
-    const auto count = [&](const tv::input_batch& batch) -> const tv::input_batch& {
+    const auto count = [&](const tv::input_batch& batch) {
       largest = std::max(largest, batch.size());
       total += batch.size();
       return batch;
