@@ -191,6 +191,27 @@ TEST_CASE("a softmax that does not subtract its maximum overflows or underflows"
             .mechanism == mechanism::zero_by_zero);
 }
 
+TEST_CASE("a mask elsewhere in the scores is not blamed for a softmax's overflow") {
+  const float hidden = GENERATE(-inf, -1e9F);
+  const grid masked{100, hidden, 1, 2};
+  const grid scores{100, 100, 1, 2};
+  const grid mask{0, hidden, 0, 0};
+  const grid overflowed{nan_value, 0, 0.3F, 0.7F};
+  const tv::root_cause one = examined{}.cause("softmax", overflowed, {{"x", masked.view}});
+  const tv::root_cause two =
+      examined{}.cause("softmax", overflowed, {{"x", scores.view}, {"mask", mask.view}});
+  for (const tv::root_cause& cause : {one, two}) {
+    CHECK(cause.mechanism == mechanism::overflow);
+    CHECK(cause.input == "x");
+  }
+
+  const grid whole_row{hidden, hidden, 0, 0};
+  CHECK(examined{}
+            .cause("softmax", {nan_value, nan_value, 0.3F, 0.7F},
+                   {{"x", scores.view}, {"mask", whole_row.view}})
+            .mechanism == mechanism::masked_row);
+}
+
 TEST_CASE("a norm's collapsed row is reported only if its squares overflow") {
   const grid weight{1, 1};
   const grid bias{0.5F, -0.5F};

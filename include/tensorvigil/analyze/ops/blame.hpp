@@ -55,7 +55,9 @@ inline explanation blame(std::string_view type, bool carries, std::span<const op
     return out;
   }
 
-  const operand* const culprit = culprit_among(inputs);
+  const bool beside_mask = seen.op == family::softmax &&
+                           std::ranges::none_of(inputs, &operand::spoiled) && seen.unmasked();
+  const operand* const culprit = beside_mask ? nullptr : culprit_among(inputs);
   const diagnosis found = culprit != nullptr ? from_non_finite(seen, *culprit) : from_finite(seen);
   root_cause& cause = out.cause.emplace(root_cause{.mechanism = found.mechanism,
                                                    .op = std::string(type),

@@ -74,7 +74,7 @@ inline diagnosis of_negative(const inquiry& seen, mechanism which, const char* f
 
 /// With the row's maximum subtracted, a softmax of finite values is finite.
 inline diagnosis softmax(const inquiry& seen) {
-  if (std::ranges::any_of(seen.inputs, &operand::at_limit)) {
+  if (std::ranges::any_of(seen.inputs, &operand::at_limit) && !seen.unmasked()) {
     return masked_row();
   }
   const operand* const scores = seen.inputs.empty() ? nullptr : seen.inputs.data();

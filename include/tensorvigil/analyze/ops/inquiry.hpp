@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -32,6 +33,18 @@ struct inquiry {
   /// What an input gave to that value of the output.
   [[nodiscard]] std::optional<double> argument(std::size_t position) const {
     return position < inputs.size() ? inputs[position].at(index()) : std::nullopt;
+  }
+  /// Whether the inputs are known to have no mask at that value. A row that is masked entirely has
+  /// one at each of its values.
+  [[nodiscard]] bool unmasked() const {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const dtype given = inputs[i].layout.type;
+      const std::optional<double> value = argument(i);
+      if (!value || !is_floating(given) || !is_finite(*value) || is_mask_value(*value, given)) {
+        return false;
+      }
+    }
+    return true;
   }
   /// A value of some tensor, as a note may give it.
   [[nodiscard]] double shown(double value) const noexcept {
