@@ -230,6 +230,16 @@ TEST_CASE("a norm's collapsed row is reported only if its squares overflow") {
   CHECK(normalise({1, 2, 800, 1}, {0, 0}).empty());   // a weight that starts at 0
 }
 
+TEST_CASE("an RMS norm squares its values with their mean in them") {
+  const grid x{1, 2, 300, 301};
+  const grid collapsed{0.6F, 1.3F, 0, 0};
+  for (const char* type : {"rms_norm", "RMS_NORM", "L2_NORM", "SimplifiedLayerNormalization"}) {
+    CHECK(examined{}.cause(tv::op_type(std::string_view(type)), collapsed, {{"x", x.view}}).row ==
+          tv::axes{1});
+  }
+  CHECK(examined{}.probe("layer_norm", collapsed.view, {{"x", x.view}}).empty());
+}
+
 TEST_CASE("a cache's slot is named, whichever way the cache lies") {
   const grid probabilities({0.5F, 0.5F, 0}, 3);
   const grid query{2, -1};

@@ -52,8 +52,8 @@ inline explanation collapsed_row(const op_call& call, const op_output& output) {
         read_values(output.values, row * length, length) != bias(length)) {
       continue;
     }
-    const double squares =
-        squared_deviations(read_values(*call.inputs[0].values, row * length, length), true);
+    const double squares = squared_deviations(
+        read_values(*call.inputs[0].values, row * length, length), subtracts_mean(call.type));
     if (squares < limits_of(dtype::f16).overflow ||
         (!affine.empty() && squared_deviations(read_values(*affine[0], 0, length), false) == 0)) {
       continue;

@@ -34,14 +34,28 @@ enum class family : std::uint8_t {
 };
 
 /// Case and underscores do not count, so "SOFT_MAX", "Softmax" and "_softmax" are one.
-constexpr family family_of(std::string_view type) noexcept {
-  char letters[64] = {};
-  std::size_t length = 0;
-  for (const char each : type) {
-    if (each != '_' && length < sizeof(letters)) {
-      letters[length++] = each >= 'A' && each <= 'Z' ? static_cast<char>(each - 'A' + 'a') : each;
+class plain_name {
+public:
+  explicit constexpr plain_name(std::string_view type) noexcept {
+    for (const char each : type) {
+      if (each != '_' && length_ < sizeof(letters_)) {
+        letters_[length_++] =
+            each >= 'A' && each <= 'Z' ? static_cast<char>(each - 'A' + 'a') : each;
+      }
     }
   }
+
+  [[nodiscard]] constexpr bool is(std::string_view pattern) const noexcept {
+    return matches(pattern, {letters_, length_});
+  }
+
+private:
+  char letters_[64] = {};
+  std::size_t length_ = 0;
+};
+
+constexpr family family_of(std::string_view type) noexcept {
+  const plain_name name(type);
   const struct {
     const char* names;
     family which;
@@ -69,11 +83,16 @@ constexpr family family_of(std::string_view type) noexcept {
                {"mm|bmm|addmm|baddbmm|mv|dot|einsum|*matmul|*gemm", family::product},
                {"conv|conv?d*|convolution|convtranspose*", family::convolution}};
   for (const auto& row : table) {
-    if (matches(row.names, {letters, length})) {
+    if (name.is(row.names)) {
       return row.which;
     }
   }
   return family::other;
+}
+
+/// Whether a norm of rows does, before it takes the squares.
+constexpr bool subtracts_mean(std::string_view type) noexcept {
+  return !plain_name(type).is("*rms*|l2*|simplified*");
 }
 
 /// It sums products of two of its inputs.
