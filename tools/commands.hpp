@@ -15,6 +15,8 @@ struct inspect_options {
   bool json = false;
   unsigned threads = 0; ///< 0 is one for each core
   std::optional<std::string> config_file;
+  bool architecture = false;
+  std::vector<std::string> windows;
 };
 
 /// What a run is compared with, and how.
@@ -66,6 +68,7 @@ struct export_options {
 };
 
 exit_status run_inspect(const inspect_options& options);
+exit_status run_architecture(const inspect_options& options);
 exit_status run_summary(const summary_options& options);
 exit_status run_diff(const diff_command_options& options);
 exit_status run_report(const report_options& options);

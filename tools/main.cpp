@@ -67,12 +67,28 @@ CLI::App* add_inspect(CLI::App& app, inspect_options& options) {
       ->type_name("")
       ->required();
   command->add_flag("--json", options.json, "Write JSON");
+  CLI::Option* const architecture =
+      command->add_flag("--architecture", options.architecture,
+                        "Describe the model instead: parameters by module, tied weights, repeated "
+                        "blocks and identical units");
+  command
+      ->add_option("--windows", options.windows,
+                   "For the receptive field: each convolution and pool on the longest path, as "
+                   "KERNEL[/STRIDE[/DILATION]], such as 7/2,3/2,3,3")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("LIST")
+      ->needs(architecture);
   command->add_option("-j,--threads", options.threads, "The default is one for each core")
+      ->excludes(architecture)
       ->check(CLI::Range(1U, 1024U).description(""))
       ->type_name("N");
-  command->add_option("--config", options.config_file, "A DebugConfig, for its statistics_only")
+  command
+      ->add_option("--config", options.config_file,
+                   "A DebugConfig, for its statistics_only or architecture_analysis_config")
       ->type_name("FILE");
   command->footer("Exit status: 0 if every value is finite, 1 if not, 2 if a file cannot be read.\n"
+                  "With --architecture it is 0 or 2.\n"
                   "Example: tensorvigil inspect model.safetensors");
   return command;
 }
@@ -185,7 +201,7 @@ exit_status run(int argc, char** argv) {
   }
 
   if (inspecting->parsed()) {
-    return run_inspect(inspect);
+    return inspect.architecture ? run_architecture(inspect) : run_inspect(inspect);
   }
   if (summarising->parsed()) {
     return run_summary(summary);

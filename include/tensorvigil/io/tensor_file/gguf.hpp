@@ -111,6 +111,7 @@ inline std::string place_gguf_tensor(const gguf_entry& entry, const std::optiona
   } else if (type->decode != nullptr) {
     tensor.type = dtype::f32;
     tensor.quantized_as = type->name;
+    tensor.quantized_bytes = bytes;
     tensor.storage = {.source = decoded_bytes(file, start + entry.offset, *type),
                       .byte_order = std::endian::native};
   } else {

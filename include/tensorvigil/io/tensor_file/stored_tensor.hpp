@@ -64,7 +64,8 @@ struct stored_tensor {
   std::optional<dtype> type = {}; ///< if empty, the values cannot be read, and `foreign` says why
   foreign_type foreign = {};
   detail::tensor_storage storage = {};
-  std::string quantized_as = {}; ///< such as "q4_K", for values that are decoded to f32
+  std::string quantized_as = {};     ///< such as "q4_K", for values that are decoded to f32
+  std::uint64_t quantized_bytes = 0; ///< what those take in the file
 
   /// The type in the file, of a tensor that can be read.
   [[nodiscard]] std::string_view type_name() const noexcept {

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+
+#include <tensorvigil/analyze/architecture_analysis/wording.hpp>
+
+namespace tensorvigil::tool {
+
+std::string as_json(const architecture& model);
+
+} // namespace tensorvigil::tool
