@@ -9,7 +9,8 @@ foreach(example IN ITEMS quick_start serving own_policies)
 endforeach()
 
 # One for each analysis. They run for a moment, so optimising them would only cost time.
-set(analysis_examples attribution graph_analysis op_lint)
+set(analysis_examples attribution graph_analysis op_lint
+  architecture_analysis training_advice)
 foreach(example IN LISTS analysis_examples)
   add_executable(${example} ${example}.cpp)
   target_compile_options(${example} PRIVATE -O0)

@@ -14,6 +14,10 @@ endforeach()
 tensorvigil_add_engine_example(libtorch_check libtorch examples/engines/libtorch_check.cpp)
 tensorvigil_add_engine_example(libtorch_server libtorch examples/engines/libtorch_server.cpp)
 tensorvigil_add_engine_benchmark(libtorch_benchmark libtorch benchmarks/engines/libtorch.cpp)
+# Built only on request: see docs/training_advice.md.
+tensorvigil_add_engine_example(libtorch_advice libtorch benchmarks/engines/libtorch_advice.cpp)
+set_target_properties(libtorch_advice PROPERTIES EXCLUDE_FROM_ALL ON)
+target_compile_options(libtorch_advice PRIVATE -O0)
 add_test(NAME libtorch.server COMMAND libtorch_server)
 
 file(GLOB sources CONFIGURE_DEPENDS tests/backend/libtorch/*.cpp)

@@ -123,9 +123,12 @@ public:
     bool faithful = true; ///< the moves were near enough to those asked for
   };
 
-  explicit subject(const declared& given)
-      : tensor_(*given.parameter), original_(tensor_), addresses_(tensor_.size()),
-        values_(original_.values()), gradient_(given.gradient.values()) {
+  explicit subject(const declared& given) : subject(*given.parameter, given.gradient.values()) {}
+
+  /// With no gradient, it is moved by `store` and not by `displace`.
+  explicit subject(const mutable_view& tensor, std::vector<double> gradient = {})
+      : tensor_(tensor), original_(tensor_), addresses_(tensor_.size()),
+        values_(original_.values()), gradient_(std::move(gradient)) {
     for_each_element(tensor_, [&](std::size_t i, std::byte* address) { addresses_[i] = address; });
   }
 
@@ -173,12 +176,6 @@ public:
     return gradient_;
   }
 
-private:
-  void restore(std::size_t position) const noexcept {
-    const std::size_t width = size_of(tensor_.type());
-    store_bits(addresses_[position], width, load_bits(&original_.bytes[position * width], width));
-  }
-
   /// Gives the value that the element then has.
   [[nodiscard]] double store(std::size_t position, double value) const noexcept {
     const auto rounded = [&]<class Format>(Format) {
@@ -198,6 +195,12 @@ private:
       store_bits(addresses_[position], sizeof(value), bits_of(value));
       return std::bit_cast<double>(bits_of(value));
     }
+  }
+
+private:
+  void restore(std::size_t position) const noexcept {
+    const std::size_t width = size_of(tensor_.type());
+    store_bits(addresses_[position], width, load_bits(&original_.bytes[position * width], width));
   }
 
   mutable_view tensor_;
