@@ -10,7 +10,7 @@ endforeach()
 
 # One for each analysis. They run for a moment, so optimising them would only cost time.
 set(analysis_examples attribution graph_analysis op_lint
-  architecture_analysis training_advice)
+  architecture_analysis training_advice attention_analysis behavior_analysis)
 foreach(example IN LISTS analysis_examples)
   add_executable(${example} ${example}.cpp)
   target_compile_options(${example} PRIVATE -O0)
