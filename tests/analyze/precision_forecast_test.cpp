@@ -119,6 +119,38 @@ TEST_CASE("a forecast tells of rows that are all mask, and of a run that was not
   CHECK(seen.to_analysis().findings.empty());
 }
 
+namespace {
+
+struct headline_list {
+  static constexpr auto kind = tv::policy_kind::collector;
+
+  names* all = nullptr;
+
+  void on_analysis(const tv::analysis_event& event) const {
+    all->push_back(event.result.headline);
+  }
+  static void on_end(const tv::end_event& /*event*/) {}
+};
+
+} // namespace
+
+TEST_CASE("the forecast is recorded at the end, unless the host has just recorded its own") {
+  const bool own = GENERATE(true, false);
+  names headlines;
+  {
+    const tv::pipeline<tv::backend::raw, tv::precision_forecast, headline_list> debug{
+        headline_list{&headlines}};
+    debug.activation("x", floats{1});
+    tv::forecast seen = debug.get<tv::precision_forecast>().result();
+    seen.plan.storage = tv::dtype::bf16;
+    if (own) {
+      debug.record(seen);
+    }
+  }
+  REQUIRE(headlines.size() == 1);
+  CHECK(headlines[0].starts_with(own ? "In bf16" : "In f16"));
+}
+
 TEST_CASE("the plan decides what is kept") {
   const forecaster debug{tv::precision_forecast{.sites = "w*"}};
   debug.activation("wide", floats{1e5F});

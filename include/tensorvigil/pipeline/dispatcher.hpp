@@ -57,7 +57,7 @@ public:
 
   /// Called once, by the owner, unless the stream was moved from.
   void end() {
-    if constexpr (heard<on_end_handler>) {
+    if constexpr (heard<on_end_handler> || (concludes<Policies> || ...)) {
       held_lock lock(hub_->observing);
       (record_result<Policies>(), ...);
       const auto findings = run_.scope ? std::vector<finding>() : hub_->books.findings.kept();
@@ -194,12 +194,28 @@ protected:
     return conclude(std::move(again), &event.site, &values, event.hints.explainer);
   }
 
-  /// Only collectors see it, as no action may run in a destructor.
+  /// `Result` is `analysis`, which only a policy that has one includes.
+  template <class Result>
+  void record(const Result& result) {
+    if constexpr ((concludes<Policies> || ...)) {
+      if (const std::string kind = text({quoted{result.kind}});
+          recorded_kinds_.find(kind) == std::string::npos) {
+        recorded_kinds_ += kind;
+      }
+    }
+    publish<on_analysis_handler>(analysis_event{run_, result});
+  }
+
+  /// Unless the host has recorded one of its kind in the last step, perhaps after changing it. Only
+  /// collectors see it, as no action may run in a destructor.
   template <class Policy>
   void record_result() {
     if constexpr (concludes<Policy> && heard<on_analysis_handler>) {
       if (!run_.scope && hub_->template is_on<Policy>()) {
         const auto result = get<Policy>().result().to_analysis();
+        if (recorded_kinds_.find(text({quoted{result.kind}})) != std::string::npos) {
+          return;
+        }
         const analysis_event event{run_, result};
         ((declared_as<Policies, policy_kind::collector> && hub_->template is_on<Policies>()
               ? show<Policies, on_analysis_handler>(event)
@@ -212,7 +228,8 @@ protected:
   hub<Plan>* hub_;
   run_state run_;
   states<policies, true> own_;
-  outbox raised_; // empty whenever the lock is free
+  std::string recorded_kinds_; // in this step, each in quotes
+  outbox raised_;              // empty whenever the lock is free
   movable_flag stop_;
 
 private:

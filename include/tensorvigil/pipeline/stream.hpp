@@ -187,6 +187,7 @@ private:
       this->template publish<on_step_handler>(step_event{run_, order.flag});
       hub_->unsampled_steps += run_.sampled ? 0 : 1;
       run_.clipped = false;
+      this->recorded_kinds_.clear();
       begin_step(run_.step + 1);
       break;
     case command::verb::resume:
@@ -213,7 +214,7 @@ private:
                    : void();
       break;
     case command::verb::record:
-      this->template publish<on_analysis_handler>(analysis_event{run_, *order.result});
+      this->record(*order.result);
       break;
     case command::verb::add_hook:
       hooks_.add(*order.hook);
