@@ -316,6 +316,12 @@ TEST_CASE("the mechanism is named") {
     CHECK(found.mechanism == tv::mechanism::absorbed_infinity);
     CHECK(found.row == tv::axes{0, 0, 1});
   }
+  SECTION("also in place") {
+    ggml_tensor* x = ggml_neg(g, g.input("x", 2, {0, 0, 1, 1e20F}));
+    ggml_tensor* normed = ggml_rms_norm(g, x, 1e-6F);
+    CHECK(cause(ggml_neg(g, normed)).row == tv::axes{0, 0, 1});
+    CHECK(normed->data == x->data);
+  }
   SECTION("router weights that underflow") {
     ggml_tensor* weights = ggml_sigmoid(g, g.input("logits", 2, {1, 2, -200, -300}));
     const tv::root_cause found = cause(ggml_div(g, weights, ggml_sum_rows(g, weights)));

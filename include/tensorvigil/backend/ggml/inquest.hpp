@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -31,6 +33,11 @@ public:
     node_ = &node;
     entry_ = &entry;
     overwritten_.reset();
+    if (normalises_rows(node) && overwrites(node, *node.src[0])) {
+      keep_if_huge(*node.src[0]);
+    } else {
+      saved_.clear();
+    }
     for (const ggml_tensor* input : inputs_of(node)) {
       if (input != nullptr && overwrites(node, *input)) {
         const visited* known = graph_.find(producer_of(*input));
@@ -53,6 +60,11 @@ public:
     const input_list given(*node_, graph_);
     const char* const type = ggml_op_desc(node_);
     if (output.bad.total() == 0) {
+      if (!saved_.empty()) {
+        const view before(saved_.data(), output.values.layout().shape);
+        const op_input input{given.inputs()[0].name, before};
+        return ops::collapsed_row({type, {&input, 1}}, output);
+      }
       const auto op = node_->op == GGML_OP_UNARY ? ops::family::saturating : ops::family::row_norm;
       return overwritten_ ? ops::saturated(type, {&*overwritten_, 1})
                           : ops::absorbed(op, {type, given.inputs()}, output);
@@ -82,6 +94,18 @@ private:
     bool unwatched = false; ///< an input came from a node that was not probed
     bool lost = false;      ///< and the op wrote over it
   };
+
+  /// A norm that works in place destroys the proof that its squares overflowed f32.
+  void keep_if_huge(const ggml_tensor& input) {
+    saved_.clear();
+    const visited* known = graph_.find(producer_of(input));
+    const source values(&input);
+    if ((known == nullptr || known->read) && values.device().empty() &&
+        ops::examine({{}, values}).abs_max() >=
+            0x1p64 / std::sqrt(static_cast<double>(input.ne[0]))) {
+      saved_ = ops::read_values(values, 0, static_cast<std::uint64_t>(ggml_nelements(&input)));
+    }
+  }
 
   [[nodiscard]] evidence gather(const input_list& given) const {
     evidence seen{ops::examine(given.inputs())};
@@ -137,6 +161,7 @@ private:
   const ggml_tensor* node_ = nullptr;
   visited* entry_ = nullptr;
   std::optional<ops::operand> overwritten_;
+  std::vector<double> saved_;
 };
 
 } // namespace tensorvigil::detail::ggml

@@ -71,12 +71,16 @@ inline bool may_hold_mask(const ggml_tensor& tensor) noexcept {
   return may_hold_mask(tensor, budget);
 }
 
+inline bool normalises_rows(const ggml_tensor& node) noexcept {
+  return node.op == GGML_OP_RMS_NORM || node.op == GGML_OP_NORM || node.op == GGML_OP_L2_NORM;
+}
+
 /// As in `hints`. Any other infinity that a saturating op reads was reported where it was made.
 inline bool may_absorb(const ggml_tensor& node) noexcept {
   if (node.op == GGML_OP_UNARY) {
     return ggml_get_unary_op(&node) == GGML_UNARY_OP_TANH && may_hold_mask(*node.src[0]);
   }
-  return node.op == GGML_OP_RMS_NORM || node.op == GGML_OP_NORM || node.op == GGML_OP_L2_NORM;
+  return normalises_rows(node);
 }
 
 } // namespace tensorvigil::detail::ggml
