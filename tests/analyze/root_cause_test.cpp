@@ -112,6 +112,12 @@ TEST_CASE("a broadcast divisor is read at the place of the fault") {
   CHECK(!cause.channel);
 }
 
+TEST_CASE("an input that is gone is not vouched for") {
+  const auto found =
+      examined{}.probe("log", grid{1, nan_value}.view, {{.name = "x", .overwritten = true}});
+  CHECK(contains(found.at(0).advice, R"(That is if "x" was finite)"));
+}
+
 TEST_CASE("a bad weight is named, with the channel that it spoils") {
   const grid x{1, 2, 3, 4};
   const grid w{1, 0, nan_value, 1};

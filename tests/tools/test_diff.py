@@ -332,3 +332,12 @@ def test_summary_and_report_take_a_reference(tensorvigil, tmp_path):
     tensorvigil("report", run, "--reference", good, "-o", good, status=2)
     tensorvigil("summary", run, *options[2:], status=2)
     tensorvigil("summary", run, "--reference", tmp_path / "absent.npz", status=2)
+
+
+@pytest.mark.parametrize("hollow", [np.full(4, np.nan, np.float32), np.zeros((0, 3), np.float32)])
+def test_an_agreement_with_no_finite_value_is_pointed_out(diff, hollow):
+    def notes(values):
+        return " ".join(diff({"x": values}, {"x": values}, status=0)["notes"])
+
+    assert "1 has no finite value" in notes(hollow)
+    assert "no finite value" not in notes(X)

@@ -68,8 +68,8 @@ std::string tensors_text(const diff_result& result, bool all) {
                    : table(pairs, place - std::min<std::size_t>(place, 4),
                            std::min(place + 3, pairs.size())),
                "\nIt is number ", place + 1, " of ", pairs.size(), " in ",
-               orders[static_cast<int>(result.order)], ". Of those after it, ", later,
-               " depart too.\n"});
+               orders[static_cast<int>(result.order)], ". Of those after it, ",
+               later == 0 ? "none" : text({later}), later <= 1 ? " departs.\n" : " depart.\n"});
 }
 
 std::string timings_text(const std::vector<timing_comparison>& timings, std::size_t most) {

@@ -55,6 +55,13 @@ private:
     }
     explanation why = detail::ops::blame(type_.name_, true, detail::ops::examine(inputs_), output);
     why.expected = why.expected & expect::negative_infinity;
+    for (const op_input& input : inputs_) {
+      const bool unread = !input.values || !detail::outline_of(*input.values).valid();
+      if (unread && why.cause && why.cause->mechanism < mechanism::bad_weight) {
+        detail::append(why.note, {" That is if ", detail::quoted{input.name},
+                                  " was finite, which could not be read."});
+      }
+    }
     return why;
   }
 

@@ -69,6 +69,7 @@ struct figures {
   std::uint64_t different = 0; ///< finite elements that are not equal
   std::uint64_t non_finite_mismatches = 0;
   std::uint64_t first_mismatch = 0;
+  bool any_finite = false; ///< on both sides
 
   /// ULPs are counted in `type`.
   figures(const dense& reference, const dense& run, dtype type) {
@@ -79,6 +80,7 @@ struct figures {
       if (finite_bits(a) && finite_bits(b)) {
         const auto x = std::bit_cast<double>(a);
         const auto y = std::bit_cast<double>(b);
+        any_finite = true;
         largest = std::max({largest, std::abs(x), std::abs(y)});
         if (order_key(a) != order_key(b)) {
           const double half = std::abs(y / 2 - x / 2);
@@ -97,7 +99,7 @@ struct figures {
   void write_to(tensor_comparison& out, dtype type) const {
     out.relative_l2 = relative_l2;
     out.cosine = cosine;
-    out.max_error = max_error;
+    out.max_error = any_finite ? std::optional(max_error) : std::nullopt;
     out.non_finite_mismatches = non_finite_mismatches;
     if (different != 0) {
       out.max_error_at = unravel(max_error_at, out.reference.shape);

@@ -128,6 +128,13 @@ inline void note_blind_spots(diff_result& out, bool mapped) {
   if (guessed != 0) {
     out.notes.push_back(text({"Of the pairs, ", guessed, " were matched by shape and content."}));
   }
+  const auto hollow = std::ranges::count_if(out.tensors, [](const tensor_comparison& pair) {
+    return pair.compared_on == basis::values && !pair.departs && !pair.max_error;
+  });
+  if (hollow != 0) {
+    out.notes.push_back(text({"Of the pairs, ", hollow, hollow == 1 ? " has" : " have",
+                              " no finite value, so their agreement shows little."}));
+  }
   if (!mapped && !out.unmatched_reference.empty() && !out.unmatched_run.empty()) {
     out.notes.emplace_back("A tensor that departs far matches nothing by content, and may be among "
                            "the unmatched. A mapping settles that.");
