@@ -15,6 +15,7 @@ namespace {
 using namespace phrases;
 
 constexpr std::size_t max_rows = 8;
+constexpr std::size_t max_columns = 9;
 
 std::string cell_text(const analysis::cell& cell) {
   if (const auto* const figure = std::get_if<double>(&cell)) {
@@ -42,7 +43,14 @@ std::string analysis_text(const placed_analysis& placed, const assessment& verdi
   for (std::size_t row = 0; row < shown; ++row) {
     std::ranges::transform(result.rows[row], std::back_inserter(rows.emplace_back()), cell_text);
   }
+  for (std::vector<std::string>& row : rows) {
+    row.resize(std::min(row.size(), max_columns));
+  }
   out += shown == 0 ? "" : table("    ", rows);
+  if (shown != 0 && result.columns.size() > max_columns) {
+    out += line({"  And ", counted(result.columns.size() - max_columns, "more column"),
+                 ", which --json and the report have."});
+  }
   if (shown < result.rows.size()) {
     out +=
         line({"  And ", counted(result.rows.size() - shown, "more row"), ", which --json lists."});
