@@ -124,6 +124,9 @@ int check(torch::jit::Module& model, const std::vector<c10::IValue>& inputs) {
   const auto watch = tv::attach(debug, model);
   c10::IValue output = model.forward(inputs);
   output = output.isTuple() ? output.toTupleRef().elements()[0] : output;
+  if (output.isTensor()) { // a mask is at home inside the model, but not here
+    debug.activation("output", output.toTensor());
+  }
   const bool backward = output.isTensor() && output.toTensor().requires_grad();
   if (backward) {
     output.toTensor().backward(torch::randn_like(output.toTensor()));
