@@ -121,6 +121,7 @@ TEST_CASE("a head's figures are NumPy's, whether its weights are read or recompu
   constexpr double numpy[4][6] = {
       {0.928623921, 0.287382929, 1.535490737, 1.210174221, 0.079226601, 3},
       {0.843842810, 0.440844582, 1.724458907, 1.858223522, 0.168048890, 0},
+      // NOLINTNEXTLINE(modernize-use-std-numbers): 1.4149 is no square root
       {0.835552831, 0.257506577, 1.414867179, 1.767605613, 0.093799490, 0},
       {0.768024079, 0.254888285, 1.378789445, 2.479338114, 0.079226601, 0}};
   const floats q = wave(192, 0.37, 2);
@@ -283,7 +284,7 @@ TEST_CASE("a collapse is placed, and the growth that goes with it is no second f
   for (const double scale : {1.0, 3.0, 500.0, 1e5}) {
     layer(1, 3, 48, [&](int head, int query, int key) {
       return key <= query
-                 ? (head == 1 ? scale : 1) * (noise(head, query, key) + noise(9, key, query))
+                 ? (head == 1 ? scale : 1) * (noise(head, query, key) + noise(9, query, key))
                  : masked;
     }).show_op(w.debug);
     CHECK(w.silent() == (scale < 500));

@@ -198,8 +198,8 @@ private:
   void add_weights(const tensor_event& event, const op_call& call, const tensor_data& values,
                    site_record site) {
     using namespace detail::attention;
-    const attention_debug_config& config = config_.attention_config;
-    const quota most{max_rows_, config.max_heads_to_analyze, heads_, site.visits};
+    const attention_debug_config& asked = config_.attention_config;
+    const quota most{max_rows_, asked.max_heads_to_analyze, heads_, site.visits};
     std::optional<sample> taken;
     if (site.from == source::fused) {
       taken = recompute_weights(call, most);
@@ -217,8 +217,8 @@ private:
     const attention_batch batch = batch_for(event, *taken);
     lock.unlock();
     reading seen(*taken, batch, !causal_.empty() && matches(causal_, event.site.name),
-                 config.attention_threshold);
-    if (config.enable_head_analysis) {
+                 asked.attention_threshold);
+    if (asked.enable_head_analysis) {
       seen.compare_heads(*taken);
     }
     lock.lock();
@@ -233,7 +233,7 @@ private:
     }
     note_gaps(event, *taken);
     raised_ = book_.enter(event, *taken, seen,
-                          {collapsed_entropy_, logit_limit_, config.enable_head_analysis});
+                          {collapsed_entropy_, logit_limit_, asked.enable_head_analysis});
   }
 
   attention_batch batch_for(const tensor_event& event, const detail::attention::sample& taken) {

@@ -120,8 +120,7 @@ private:
     constexpr const char* advice[] = {
         "The mask is right, but was not applied: check the kernel's indices and strides into it.",
         "Pass the padding mask to this layer, and check its sense and the side that it pads.",
-        "Pass a causal mask to this layer, and check its diagonal against the length of the "
-        "cache."};
+        "Pass a causal mask to this layer, and check its diagonal against the cache's length."};
     const auto which = static_cast<std::size_t>(row.passed);
     charge out = open_at(row, attention_fault::mask_leak,
                          text({"a weight of ", shown(row.leaked), " on keys ", places[which],

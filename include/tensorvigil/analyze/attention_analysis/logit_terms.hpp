@@ -61,7 +61,8 @@ private:
       const double factor = slope(line / taken.rows.size(), taken.size.heads);
       for (std::size_t key = 0; key < keys; ++key) {
         const double value = values[line * length + key % length];
-        taken.hidden[line * keys + key] = (additive ? hides(value) : value == 0) ? 1 : 0;
+        const bool hidden = additive ? hides(value) : value == 0;
+        taken.hidden[line * keys + key] = hidden ? 1 : 0;
         if (additive) {
           biases_[line * keys + key] = factor * value;
         }
