@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <future>
 #include <limits>
 #include <optional>
@@ -14,6 +16,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include <tensorvigil/act/throw_exception.hpp>
+#include <tensorvigil/analyze/attention_analysis.hpp>
 #include <tensorvigil/backend/llama.hpp>
 #include <tensorvigil/pipeline/presets.hpp>
 #include <tensorvigil/stat/summarize.hpp>
@@ -21,6 +24,7 @@
 #include "backend/llama/engine.hpp"
 #include "backend/llama/recorded.hpp"
 #include "support/captured_log.hpp"
+#include "support/only_finding.hpp"
 
 namespace {
 
@@ -444,4 +448,179 @@ TEST_CASE("a NaN in an unused slot of the cache is named, with its cache") {
   CHECK(cause.mechanism == tv::mechanism::bad_cache);
   CHECK(cause.input == name);
   CHECK(cause.slot == slot);
+}
+
+namespace {
+
+using attention_pipeline = tv::pipeline<tv::backend::ggml, tv::attention_analysis>;
+
+/// A context whose attention is analysed. `tamper` may change a node's values before they are.
+struct attending {
+  attending(
+      const llama_model_ptr& model, llama_context_params params, std::string_view nodes,
+      const std::function<void(ggml_tensor&)>& tamper = [](ggml_tensor&) {})
+      : watch(tv::attach(debug, params, {.nodes = nodes, .audit_period = 0})) {
+    const tv::ggml_callback ours{params.cb_eval, params.cb_eval_user_data};
+    front.wants = [=](const ggml_tensor& node) {
+      // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): ggml's callback takes no const
+      const bool wanted = ours.function(const_cast<ggml_tensor*>(&node), true, ours.data);
+      return wanted || node.op == GGML_OP_ROPE;
+    };
+    front.sees = [=](ggml_tensor& node) {
+      tamper(node);
+      return ours.function(&node, false, ours.data);
+    };
+    front.install(params);
+    chat.emplace(model.get(), params);
+  }
+
+  int read(std::string_view prompt) {
+    return chat ? chat->read(prompt) : -1;
+  }
+
+  [[nodiscard]] tv::attention_result result() const {
+    return debug.get<tv::attention_analysis>().result();
+  }
+
+  attention_pipeline debug{tv::attention_analysis{.causal = "*"}};
+  tv::ggml_watch<> watch;
+  fixture::observer front;
+  std::optional<session> chat;
+};
+
+constexpr std::string_view attention_nodes = "kq_soft_max-*|__fattn__-*|l_out-*";
+
+std::string attention_site(bool flash, int layer) {
+  return (flash ? "__fattn__-" : "kq_soft_max-") + std::to_string(layer);
+}
+
+bool is_called(const ggml_tensor& node, std::string_view name) {
+  return node.name == name;
+}
+
+} // namespace
+
+TEST_CASE("a pretrained model's sinks and massive activations raise nothing, fused or not") {
+  const llama_model_ptr model = load_model();
+  std::vector<tv::attention_result> results;
+  for (const bool flash : {false, true}) {
+    llama_context_params params = with_flash_attention(flash);
+    params.n_ubatch = 24; // so the second part has a cache before it
+    attending w(model, params, attention_nodes);
+    REQUIRE(w.read(long_prompt) == 0);
+    w.debug.end_step();
+    REQUIRE(w.read(" Paris") == 0);
+    CHECK(w.debug.snapshot().findings.empty());
+
+    const tv::attention_result& result = results.emplace_back(w.result());
+    REQUIRE(result.heads.size() == std::size_t{30} * 9);
+    CHECK(std::ranges::count(result.heads, 0.0, &tv::attention_head::leaked_mass) == 270);
+    // As in the weights that transformers gives for this prompt.
+    const tv::attention_head& parked = result.heads.at(18 * 9 + 8);
+    CHECK(parked.site == attention_site(flash, 18));
+    CHECK(parked.pattern == tv::head_pattern::sink);
+    CHECK(parked.entropy.value_or(1) < 0.01);
+    CHECK(std::ranges::count_if(result.residuals, &tv::residual_peak::massive) > 10);
+  }
+  for (std::size_t i = 0; i < results[0].heads.size(); ++i) {
+    CAPTURE(i);
+    const tv::attention_head& read = results[0].heads[i];
+    const tv::attention_head& recomputed = results[1].heads[i];
+    CHECK(std::abs(read.entropy.value_or(2) - recomputed.entropy.value_or(4)) < 0.03);
+  }
+}
+
+TEST_CASE("a mask that lets one layer see a later token is placed") {
+  const bool flash = GENERATE(true, false);
+  const llama_model_ptr model = load_model();
+  ggml_tensor* mask = nullptr;
+  attending w(model, with_flash_attention(flash), attention_nodes, [&](ggml_tensor& node) {
+    if (is_called(node, attention_site(flash, 0))) {
+      mask = node.src[flash ? 3 : 1];
+    } else if (is_called(node, "l_out-11") || is_called(node, "l_out-12")) {
+      const float value = is_called(node, "l_out-11") ? 0 : -std::numeric_limits<float>::infinity();
+      const ggml_fp16_t half = ggml_fp32_to_fp16(value);
+      ggml_backend_tensor_set(mask, flash ? static_cast<const void*>(&half) : &value,
+                              2 * mask->nb[1] + 4 * mask->nb[0], mask->nb[0]);
+    }
+  });
+  REQUIRE(w.read(short_prompt) == 0);
+  const tv::finding found = fixture::only_finding(w.debug);
+  CHECK(found.kind == "attention_mask_leak");
+  CHECK(found.site == attention_site(flash, 12));
+  CHECK(found.measured("query") == 2);
+  CHECK(found.measured("key") == 4);
+}
+
+TEST_CASE("a softmax that passes its own mask in one head is placed") {
+  const llama_model_ptr model = load_model();
+  attending w(model, with_flash_attention(false), attention_nodes, [](ggml_tensor& node) {
+    if (is_called(node, "kq_soft_max-7")) {
+      float* const row = static_cast<float*>(node.data) + (5 * node.ne[1] + 3) * node.ne[0];
+      std::swap(row[0], row[100]);
+    }
+  });
+  REQUIRE(w.read(short_prompt) == 0);
+  const tv::finding found = fixture::only_finding(w.debug);
+  CHECK(found.site == "kq_soft_max-7");
+  CHECK(found.measured("head") == 5);
+  CHECK(found.measured("heads_at_fault") == 1);
+  CHECK(contains(found.message, "own mask hides, most of it on key 100"));
+}
+
+TEST_CASE("a head whose queries are far too large has collapsed, and is placed") {
+  const bool flash = GENERATE(true, false);
+  const llama_model_ptr model = load_model();
+  attending w(model, with_flash_attention(flash), attention_nodes, [](ggml_tensor& node) {
+    if (node.op == GGML_OP_ROPE && is_called(node, "Qcur-1")) {
+      for (std::int64_t i = 0; i < ggml_nelements(&node); ++i) {
+        static_cast<float*>(node.data)[i] *= i / node.ne[0] % node.ne[1] == 4 ? 100.F : 1.F;
+      }
+    }
+  });
+  REQUIRE(w.read(std::string(long_prompt) + " Paris. " + std::string(long_prompt)) == 0);
+  const tv::finding found = fixture::only_finding(w.debug);
+  CHECK(found.kind == "attention_collapse");
+  CHECK(found.site == attention_site(flash, 1));
+  CHECK(found.measured("head") == 4);
+  CHECK(found.measured("heads_at_fault") == 1);
+}
+
+TEST_CASE("recomputed weights are ggml's own, with ALiBi, a cap on the logits and sinks") {
+  const ggml_backend_ptr cpu(ggml_backend_dev_init(fixture::cpu_device(), nullptr));
+  ggml_backend_t backends[] = {cpu.get()};
+  const ggml_backend_sched_ptr runner(
+      ggml_backend_sched_new(backends, nullptr, 1, 64, false, false));
+  const attention_pipeline debug;
+  const auto watch = tv::attach(debug, runner.get(), {.nodes = "*"});
+
+  const ggml_context_ptr context(ggml_init({std::size_t{1} << 20U, nullptr, true}));
+  ggml_context* const g = context.get();
+  ggml_tensor* const q = ggml_new_tensor_4d(g, GGML_TYPE_F32, 8, 5, 6, 2);
+  ggml_tensor* const k = ggml_new_tensor_4d(g, GGML_TYPE_F32, 8, 7, 3, 2);
+  ggml_tensor* const bias = ggml_new_tensor_2d(g, GGML_TYPE_F32, 7, 5);
+  ggml_tensor* const sinks = ggml_new_tensor_1d(g, GGML_TYPE_F32, 6);
+  const ggml_backend_buffer_ptr memory(ggml_backend_alloc_ctx_tensors(g, cpu.get()));
+  for (ggml_tensor* const input : {q, k, bias, sinks}) {
+    for (std::int64_t i = 0; i < ggml_nelements(input); ++i) {
+      static_cast<float*>(input->data)[i] = 2 * std::sin(static_cast<float>(i * i + input->ne[1]));
+    }
+  }
+  ggml_tensor* const mask = ggml_cast(g, bias, GGML_TYPE_F16);
+  ggml_tensor* const fused = ggml_flash_attn_ext(g, q, k, k, mask, 0.5F, 4, 3);
+  ggml_tensor* const capped = ggml_tanh(g, ggml_scale(g, ggml_mul_mat(g, k, q), 0.5F / 3));
+  ggml_tensor* const plain = ggml_soft_max_ext(g, capped, mask, 3, 4);
+  ggml_flash_attn_ext_add_sinks(fused, sinks);
+  ggml_soft_max_add_sinks(plain, sinks);
+  ggml_cgraph* const nodes = ggml_new_graph_custom(g, 64, false);
+  ggml_build_forward_expand(nodes, fused);
+  ggml_build_forward_expand(nodes, plain);
+  REQUIRE(ggml_backend_sched_graph_compute(runner.get(), nodes) == GGML_STATUS_SUCCESS);
+
+  const std::vector<tv::attention_head> heads = debug.get<tv::attention_analysis>().result().heads;
+  REQUIRE(heads.size() == 12);
+  for (std::size_t i = 0; i < 6; ++i) {
+    CHECK(std::abs(heads[i].entropy.value_or(2) - heads[i + 6].entropy.value_or(4)) < 1e-5);
+  }
+  CHECK(debug.snapshot().findings.empty());
 }
