@@ -161,7 +161,7 @@ bool check_sharpness(const Tensor& digits) {
   for (int i = 0; i < 300; ++i) {
     direction = slopes_of(slopes.dot(direction / direction.norm()), false);
   }
-  const double exact = direction.norm().item<double>();
+  const auto exact = direction.norm().item<double>();
 
   tv::loss_landscape<tv::backend::libtorch> around;
   around.add("fc1", model.weights[0]).add("fc2", model.weights[1]);

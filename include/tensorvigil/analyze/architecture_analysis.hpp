@@ -111,8 +111,8 @@ public:
     if (own == nullptr || (own->visits != 0 && !event.run.sampled)) {
       return false;
     }
-    return ++own->visits == 1 ||
-           (members_[*own->index].compared && std::has_single_bit(own->visits));
+    ++own->visits;
+    return own->visits == 1 || (members_[*own->index].compared && std::has_single_bit(own->visits));
   }
 
   void on_probe(const tensor_event& event, const finding& /*probe*/, incident& now) {

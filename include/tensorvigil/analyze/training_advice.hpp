@@ -60,9 +60,9 @@ public:
 
   /// Call it while no probe runs.
   [[nodiscard]] advice_result result() const {
-    const advanced_ml_debugging_config& config = settings_.config;
+    const advanced_ml_debugging_config& chosen = settings_.config;
     advice_result out;
-    const double threshold = config.lr_adaptation_threshold;
+    const double threshold = chosen.lr_adaptation_threshold;
     const detail::advising::pace wanted{
         settings_.target_ratio,
         is_fraction(threshold) ? threshold : advanced_ml_debugging_config{}.lr_adaptation_threshold,
@@ -72,19 +72,19 @@ public:
       out.parameters.push_back(shown(each, wanted));
     }
     detail::advising::order_by_urgency(out.parameters, wanted.target);
-    if (config.enable_layer_wise_lr_analysis) {
+    if (chosen.enable_layer_wise_lr_analysis) {
       detail::advising::conclude(out, wanted);
     } else {
       out.headline = "Advice on learning rates is switched off.";
     }
-    if (config.enable_training_dynamics_analysis) {
+    if (chosen.enable_training_dynamics_analysis) {
       noise_.report(out);
     }
-    if (out.parameters.size() > config.max_layers_to_analyze) {
+    if (out.parameters.size() > chosen.max_layers_to_analyze) {
       out.notes.push_back(detail::text({"max_layers_to_analyze leaves out ",
-                                        out.parameters.size() - config.max_layers_to_analyze,
+                                        out.parameters.size() - chosen.max_layers_to_analyze,
                                         " of the ", out.parameters.size(), " parameters."}));
-      out.parameters.resize(config.max_layers_to_analyze);
+      out.parameters.resize(chosen.max_layers_to_analyze);
     }
     add_notes(out);
     return out;
@@ -141,7 +141,7 @@ public:
 private:
   [[nodiscard]] parameter_advice shown(const follower& each,
                                        const detail::advising::pace& wanted) const {
-    const advanced_ml_debugging_config& config = settings_.config;
+    const advanced_ml_debugging_config& chosen = settings_.config;
     parameter_advice out = each.figures();
     out.rate_factor = wanted.factor_for(each, out.update_ratio.value_or(0));
     if (wanted.was_thrown(each, out.update_ratio.value_or(0))) {
@@ -154,24 +154,24 @@ private:
         figure = blurred(figure, 4);
       }
     };
-    keep(out.rate_factor, config.enable_layer_wise_lr_analysis);
-    keep(out.thrown_by, config.enable_layer_wise_lr_analysis);
-    keep(out.update_ratio, config.enable_layer_wise_lr_analysis);
-    keep(out.lost_share, config.enable_layer_wise_lr_analysis);
-    keep(out.gradient_cosine, config.enable_gradient_flow_optimization);
-    keep(out.drift, config.enable_weight_distribution_analysis);
-    keep(out.growth, config.enable_weight_distribution_analysis);
+    keep(out.rate_factor, chosen.enable_layer_wise_lr_analysis);
+    keep(out.thrown_by, chosen.enable_layer_wise_lr_analysis);
+    keep(out.update_ratio, chosen.enable_layer_wise_lr_analysis);
+    keep(out.lost_share, chosen.enable_layer_wise_lr_analysis);
+    keep(out.gradient_cosine, chosen.enable_gradient_flow_optimization);
+    keep(out.drift, chosen.enable_weight_distribution_analysis);
+    keep(out.growth, chosen.enable_weight_distribution_analysis);
     return out;
   }
 
   void add_notes(advice_result& out) const {
-    const advanced_ml_debugging_config& config = settings_.config;
+    const advanced_ml_debugging_config& chosen = settings_.config;
     const auto note = [&](bool applies, const char* words) {
       if (applies) {
         out.notes.emplace_back(words);
       }
     };
-    note(rising_ && config.enable_layer_wise_lr_analysis,
+    note(rising_ && chosen.enable_layer_wise_lr_analysis,
          "The learning rate has just risen, as in a warm-up, so no layer counts as too slow.");
     note(std::ranges::any_of(
              parameters_.entries,
@@ -179,15 +179,15 @@ private:
          "A parameter that was learning now has no gradient. Unless it was frozen, its units have "
          "died, as after too high a learning rate.");
     note(untracked_, "Some parameters are left out, as there were more than max_sites.");
-    note(!is_fraction(config.lr_adaptation_threshold),
+    note(!is_fraction(chosen.lr_adaptation_threshold),
          "lr_adaptation_threshold must be above 0 and at most 1, so its default was used.");
-    note(!config.enable_neural_architecture_debugging,
+    note(!chosen.enable_neural_architecture_debugging,
          "enable_neural_architecture_debugging has no effect: see tv::architecture_analysis.");
-    note(!config.enable_activation_pattern_analysis,
+    note(!chosen.enable_activation_pattern_analysis,
          "enable_activation_pattern_analysis has no effect: see tv::behavior_analysis.");
-    note(!config.enable_model_sensitivity_analysis ||
-             !config.enable_optimization_landscape_analysis ||
-             config.sensitivity_samples != advanced_ml_debugging_config{}.sensitivity_samples,
+    note(!chosen.enable_model_sensitivity_analysis ||
+             !chosen.enable_optimization_landscape_analysis ||
+             chosen.sensitivity_samples != advanced_ml_debugging_config{}.sensitivity_samples,
          "enable_model_sensitivity_analysis, enable_optimization_landscape_analysis and "
          "sensitivity_samples apply only where they are passed to tv::loss_landscape.");
   }
