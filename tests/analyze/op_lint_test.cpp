@@ -186,6 +186,16 @@ TEST_CASE("the lint needs only names from a user's ops, and says what it then la
   CHECK(contains(lint.result().notes.at(0), "not checked in 2 of the ops"));
 }
 
+TEST_CASE("the lint lacks nothing at an op that gives no tensor") {
+  const linted lint;
+  const std::string_view name = "loss";
+  const tv::op_tensor loss{{dtype::f32, {}}};
+  const tv::op_details details{{&loss, 1}};
+  lint.debug.op({.name = "item", .type = "item", .inputs = {&name, 1}, .details = &details});
+  CHECK(lint.result().ops == 1);
+  CHECK(lint.result().notes == none);
+}
+
 TEST_CASE("the lint tells a cast round trip that rounds from one that does nothing") {
   const linted lint;
   const auto cast = [&](const tensor& from, const char* name, dtype type) {

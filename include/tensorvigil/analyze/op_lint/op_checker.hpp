@@ -59,8 +59,7 @@ public:
 
   [[nodiscard]] hit_list check(const seen_op& op, const run_state& run, bool deep) {
     ++ops_;
-    const bool outlined = op.outputs.front().layout != nullptr;
-    without_layouts_ += outlined ? 0 : 1;
+    without_layouts_ += op.detailed ? 0 : 1;
     stream& own = stream_of(run);
     hit_list hits;
     const auto add = [&](std::optional<lint_hit> found) {

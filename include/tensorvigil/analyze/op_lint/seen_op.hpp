@@ -39,6 +39,7 @@ struct seen_op {
   std::vector<operand> outputs; ///< at least one
   std::span<const op_attribute> attributes;
   bool records_gradient = false;
+  bool detailed = true; ///< one that gives no tensor, as `item` does, has no layout even so
 
   seen_op(const op_info& op, op_class known) : name(op.name), type(op.type), what(known) {
     const op_details none;
@@ -56,6 +57,7 @@ struct seen_op {
     }
     attributes = details.attributes;
     records_gradient = details.records_gradient;
+    detailed = op.details != nullptr;
   }
 
   seen_op(const operand& output, const op_call& call, op_class known)
