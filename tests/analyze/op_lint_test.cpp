@@ -363,6 +363,7 @@ TEST_CASE("the lint honours sampling and privacy") {
   const linted unsampled({}, {.sampling_rate = 0});
   unsampled.exp("exp", {85});
   CHECK(unsampled.found() == none);
+  CHECK(contains(unsampled.result().notes.at(0), "sampling_rate left out"));
 
   const linted blurred({}, {.statistics_only = true});
   blurred.exp("many", {0, 1, 2, 85.25F});

@@ -78,6 +78,9 @@ public:
     };
     note(out_of_time_, " of the ops, as max_analysis_time_secs had been spent.");
     note(unreadable_, " of the divisions, whose divisor was overwritten or not shown.");
+    if (unsampled_) {
+      out.notes.emplace_back("Values were not checked in the steps that sampling_rate left out.");
+    }
     return out;
   }
 
@@ -110,6 +113,7 @@ public:
       return false;
     }
     const std::scoped_lock lock(mutex_);
+    unsampled_ = unsampled_ || !event.run.sampled;
     const detail::lint::op_record* const record = checker_.find(event.site.name);
     if (record != nullptr && record->announced) {
       return is_read(*record, event);
@@ -222,6 +226,7 @@ private:
   std::uint64_t nanoseconds_ = 0; // spent on reading values
   std::uint64_t out_of_time_ = 0;
   std::uint64_t unreadable_ = 0;
+  bool unsampled_ = false;
 };
 
 } // namespace tensorvigil
