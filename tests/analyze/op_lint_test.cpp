@@ -248,6 +248,7 @@ TEST_CASE("the lint cites the exponent that is near the end of its dtype") {
           names{"exp_near_overflow near", "exp_near_overflow over", "exp_near_overflow half"});
   const auto findings = lint.debug.snapshot().findings;
   CHECK(findings[0].measured("exponent") == 81);
+  CHECK(contains(findings[0].message, R"(where its input "x" is 81)"));
   CHECK(findings[0].index == tv::axes{1});
   CHECK(findings[1].measured("exponent") == 90);
   CHECK(findings[1].severity == tv::severity::high);

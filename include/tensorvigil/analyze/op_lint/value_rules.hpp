@@ -65,14 +65,15 @@ public:
     }
     const std::uint64_t position = overflowed ? top.first_non_finite.value_or(0) : top.position;
     const std::optional<double> exponent = input_at(0, position);
-    lint_hit found = hit(
-        lint_rule::exp_near_overflow, overflowed ? severity::high : severity::medium, name_,
-        text({overflowed ? "overflows" : text({"reaches ", cite(top.magnitude)}),
-              exponent ? text({" where ", quoted{call_.inputs[0].name}, " is ", cite(*exponent)})
-                       : "",
-              ". ", name_of(type), " ends at ", largest, ", which is exp(", std::log(largest),
-              ")."}),
-        "Subtract the maximum first, as softmax and logsumexp do, or clamp the exponent.");
+    lint_hit found =
+        hit(lint_rule::exp_near_overflow, overflowed ? severity::high : severity::medium, name_,
+            text({overflowed ? "overflows" : text({"reaches ", cite(top.magnitude)}),
+                  exponent ? text({" where its input ", quoted{call_.inputs[0].name}, " is ",
+                                   cite(*exponent)})
+                           : "",
+                  ". ", name_of(type), " ends at ", largest, ", which is exp(", std::log(largest),
+                  ")."}),
+            "Subtract the maximum first, as softmax and logsumexp do, or clamp the exponent.");
     return with_evidence(found, position, "exponent", exponent);
   }
 
@@ -97,7 +98,7 @@ public:
                 is_finite(quotient) ? severity::medium : severity::high, name_,
                 text({"divides by ", cite(*divisor),
                       from < call_.inputs.size()
-                          ? text({", from ", quoted{call_.inputs[from].name}, ","})
+                          ? text({", from its input ", quoted{call_.inputs[from].name}, ","})
                           : "",
                       " and gives ", cite(quotient), "."}),
                 text({"Add an epsilon to the divisor, or clamp it. In ", name_of(type),
