@@ -383,6 +383,9 @@ TEST_CASE("the graph is bounded, and only of steps that are sampled") {
   }
   CHECK(result_of(debug).ops.size() == 3);
   CHECK(notes(result_of(debug), "first 3 ops of 10"));
+  debug.activation("h", bad);
+  CHECK(!result_of(debug).fault);
+  CHECK(notes(result_of(debug), "is at no op that was recorded"));
 
   const debugger never{tv::limits{.sampling_rate = 0}};
   timed(never, "h", {});

@@ -92,7 +92,8 @@ public:
     const bool late =
         open_.graph.ops.empty() && kept.step == found.step && kept.scope == found.scope;
     step_graph& graph = late ? kept : open_.graph;
-    for (std::size_t op = graph.ops.size(); op-- > 0;) {
+    // Names repeat, so past `max_ops` a match may be an earlier op that was sound.
+    for (std::size_t op = graph.ops_left_out == 0 ? graph.ops.size() : 0; op-- > 0;) {
       if (is_site_of(graph.ops[op].name, found.site)) {
         graph.fault = op;
         return;
