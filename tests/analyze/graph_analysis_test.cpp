@@ -310,6 +310,7 @@ TEST_CASE("each setting has its effect, from a configuration too") {
   CHECK(without(&tv::graph_analysis_config::enable_bottleneck_detection).slow.empty());
   CHECK(without(&tv::graph_analysis_config::enable_optimization_analysis).duplicates.empty());
   CHECK(with({.enable_computation_graph_analysis = false}).ops.empty());
+  CHECK(notes(with({.enable_computation_graph_analysis = false}), "graph_analysis is off."));
 }
 
 TEST_CASE("the first step with a fault is kept, with the op's ancestors") {

@@ -45,6 +45,7 @@ public:
       : config_(settings.config), outputs_(settings.outputs), max_ops_(settings.max_ops) {}
 
   void configure(const debug_config& given) {
+    off_ = !given.enable_computation_graph_analysis;
     if (given.graph_analysis_config != graph_analysis_config{}) {
       config_ = given.graph_analysis_config;
     }
@@ -52,6 +53,9 @@ public:
 
   /// Call it while no probe runs. Until a step has ended, it is of the one under way.
   [[nodiscard]] graph_report result() const {
+    if (off_) {
+      return {.notes = {"enable_computation_graph_analysis is off."}};
+    }
     const detail::ieee_environment environment;
     const step_graph& kept = shared_->kept;
     const bool ended = kept.fault || (!kept.ops.empty() && !open_.graph.fault);
@@ -158,6 +162,7 @@ private:
   std::string outputs_;
   std::size_t max_ops_;
   detail::graphs::recorder open_;
+  bool off_ = false;
   bool stepped_ = false;
   std::string awaited_; // the site of a fault that no op has accounted for
   std::shared_ptr<common> shared_ = std::make_shared<common>();
