@@ -16,6 +16,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include <tensorvigil/analyze/attribution.hpp>
+#include <tensorvigil/core/private_analysis.hpp>
 
 namespace tv = tensorvigil;
 
@@ -296,6 +297,15 @@ TEST_CASE("attribution explains the largest output by default", "[attribution]")
     task.model.forward = [&](const auto&) { return tv::model_values(tv::view(outputs, {1, 2})); };
     CHECK(tv::gradient_times_input(task).target == largest);
   }
+}
+
+TEST_CASE("the output that was explained keeps its number in private", "[attribution]") {
+  tv::attribution_task task = sum_task([](float x) { return x; }, [](float) { return 1.0F; });
+  task.model.forward = {};
+  task.target = 611;
+  tv::analysis shown = tv::gradient_times_input(task).to_analysis();
+  tv::detail::blur(shown);
+  CHECK(shown.notes.at(0).starts_with("Output [611] "));
 }
 
 TEST_CASE("a faulty callback gives an error, and is not called again", "[attribution]") {

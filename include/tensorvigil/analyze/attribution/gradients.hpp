@@ -69,7 +69,7 @@ inline void check_completeness(job& running, const integrated_gradients_options&
          .severity = severity::low,
          .site = running.task.name,
          .message = text({"has integrated gradients that add up to ", sum, ", though output ",
-                          running.target, " changes by ", change, " from the baseline"}),
+                          axes(running.target), " changes by ", change, " from the baseline"}),
          .advice = "Raise `steps`. If the error stays, the gradient callback does not match the "
                    "forward one, or the model jumps on the way, as a norm does at zeros.",
          .evidence = {{"completeness_error", sum - change},

@@ -194,7 +194,7 @@ inline attribution_result attribute(std::string_view method, callback needed,
   out.evaluations = running.model.evaluations();
   if (out.computed()) {
     out.notes.insert(out.notes.begin(),
-                     text({"Output ", running.target, " at ", quoted{task.name},
+                     text({"Output ", axes(running.target), " at ", quoted{task.name},
                            ". Evaluations of the model: ", out.evaluations, "."}));
   }
   return out;

@@ -128,7 +128,7 @@ inline std::string roll_back(view layer, double residual, std::vector<double>& s
           .shape = axes(tokens),
           .feature_names = maps.tokens,
           .target = query,
-          .notes = {text({"Token ", query, ". Layers: ", maps.layers.size(), "."})}};
+          .notes = {text({"Token ", axes(query), ". Layers: ", maps.layers.size(), "."})}};
 }
 
 } // namespace tensorvigil
