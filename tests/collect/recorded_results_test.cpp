@@ -173,7 +173,8 @@ TEST_CASE("rows that a line has no room for are counted") {
 TEST_CASE("statistics_only blurs the figures of an analysis, and not its names") {
   const fixture::scratch_directory folder;
   const std::string path = folder / "run.jsonl";
-  const std::string sentence = R"("fc 1.2345" is 1.2345 at [37, 101] (not -77777), in blk.37.)";
+  const std::string sentence =
+      R"("fc 1.2345" is 1.2345 at [37, 101] (not -77777), in blk.37 at step 1234.)";
   fixture::captured_log log;
   recorder{tv::collect::trace{path}, tv::limits{.statistics_only = true}, log.sink()}.record(
       tv::analysis{"check",
@@ -182,7 +183,8 @@ TEST_CASE("statistics_only blurs the figures of an analysis, and not its names")
                    {"name", "value", "description"},
                    {{"37", 1.2345, sentence}},
                    {{.message = sentence, .evidence = {{"value", 1.2345}}}}});
-  const std::string blurred = R"("fc 1.2345" is 1.25 at [37, 101] (not -7.782e+04), in blk.37.)";
+  const std::string blurred =
+      R"("fc 1.2345" is 1.25 at [37, 101] (not -7.782e+04), in blk.37 at step 1234.)";
   const tv::analysis read = shelf(path).results.at(0);
   CHECK(read.headline == blurred);
   CHECK(read.notes.at(0) == blurred);

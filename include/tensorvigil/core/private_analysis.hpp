@@ -38,7 +38,7 @@ inline std::size_t token_length(std::string_view rest) noexcept {
   return std::max<std::size_t>(word.size() - (word.ends_with('.') ? 1 : 0), 1);
 }
 
-/// Blurs each word that is a number.
+/// Blurs each word that is a number, but for that of a step, which would then name another.
 inline void blur(std::string& sentences) {
   std::string out;
   for (std::string_view rest = sentences; !rest.empty();) {
@@ -47,8 +47,10 @@ inline void blur(std::string& sentences) {
     const char* const end = begin + token.size();
     double figure = 0;
     const bool numeric = std::from_chars(begin, end, figure).ptr == end && is_finite(figure);
+    const bool names_step = (out.ends_with("step ") || out.ends_with("Step ")) &&
+                            token.find_first_not_of("0123456789") == std::string_view::npos;
     blur(figure);
-    append(out, {numeric ? fragment(figure) : fragment(token)});
+    append(out, {numeric && !names_step ? fragment(figure) : fragment(token)});
     rest.remove_prefix(token.size());
   }
   sentences = std::move(out);
