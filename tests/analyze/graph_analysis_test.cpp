@@ -168,6 +168,18 @@ TEST_CASE("FLOPs follow from shapes, in each engine's spelling") {
   CHECK(!flops("mm", {{2, -3}, {3, 7}}, {2, 7}));
 }
 
+TEST_CASE("a traced convolution's backward node costs the forward op for each gradient") {
+  const debugger debug;
+  const tv::op_tensor image = at(1, {1, 8, 9, 9});
+  const tv::op_tensor kernel = at(2, {12, 8, 3, 3});
+  const tv::op_tensor maps = at(3, {1, 12, 7, 7});
+  run(debug, "_convolution", {image, kernel}, {maps}, {.first_node = 5, .node_count = 1});
+  run(debug, "ConvolutionBackward1", {maps},
+      {{image.layout}, {.layout = kernel.layout, .position = 1}},
+      {.backward = true, .first_node = 5, .node_count = 1});
+  CHECK(result_of(debug).ops.at(1).flops == 2 * (2. * 12 * 49 * 8 * 9));
+}
+
 TEST_CASE("totals leave out what is unknown, and say so") {
   const debugger debug;
   run(debug, "mm", {at(1), weight(2)}, {at(3)});

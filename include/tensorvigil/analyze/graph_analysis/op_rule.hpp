@@ -76,7 +76,8 @@ inline op_rule rule_for(std::string_view type) {
       {"scaleddotproductattention|flashattnext", {formula::attention, false}}, // it may drop out
       {"mmbackward0|bmmbackward0", {formula::product_backward}},
       {"addmmbackward0|baddbmmbackward0", {formula::added_product_backward}},
-      {"convolutionbackward0", {formula::convolution_backward}},
+      // The second is that of _convolution, which a TorchScript trace calls.
+      {"convolutionbackward0|convolutionbackward1", {formula::convolution_backward}},
       {"scaleddotproduct*attention*backward0", {formula::attention_backward}}};
 
   for (const row& each : of_ggml) {
