@@ -380,3 +380,25 @@ TEST_CASE("a callback that fails gives an error, and the parameters back", "[lan
   around.add("again", tv::mutable_view(problem.w.data(), {20}));
   CHECK(refused(around.run(loss), "\"again\" cannot be moved"));
 }
+
+TEST_CASE("neither evaluation nor a NaN is taken for dead units", "[advice]") {
+  adviser debug;
+  numbers w(256, 1.0);
+  descend(debug, w, 0.003, 40);
+  const auto notes = [&](const char* part) {
+    return std::ranges::any_of(advice_of(debug).notes,
+                               [&](const std::string& note) { return contains(note, part); });
+  };
+  debug.phase(tv::phase::evaluation);
+  for (int step = 0; step < 20; ++step) {
+    debug.end_step();
+  }
+  CHECK_FALSE(notes("now has no gradient"));
+  CHECK_FALSE(notes("non-finite"));
+
+  debug.phase(tv::phase::training);
+  w[0] = std::numeric_limits<double>::quiet_NaN();
+  descend(debug, w, 0.003, 20);
+  CHECK_FALSE(notes("now has no gradient"));
+  CHECK(notes(R"(non-finite values have no recent figures, first "w")"));
+}

@@ -104,6 +104,7 @@ public:
     if (each.name.empty()) {
       each.name = event.site.name;
     }
+    each.on_probe(event);
     if (event.site.role == role::gradient) {
       each.gradient.add(event, settings_.accumulated);
     }
@@ -178,6 +179,12 @@ private:
              [](const follower& each) { return each.starved() && each.opening_ratio > 0; }),
          "A parameter that was learning now has no gradient. Unless it was frozen, its units have "
          "died, as after too high a learning rate.");
+    if (const auto broken = std::ranges::find_if(parameters_.entries, &follower::non_finite);
+        broken != parameters_.entries.end()) {
+      out.notes.push_back(detail::text({"Parameters with non-finite values have no recent figures, "
+                                        "first ",
+                                        detail::quoted{broken->name}, "."}));
+    }
     note(untracked_, "Some parameters are left out, as there were more than max_sites.");
     note(!is_fraction(chosen.lr_adaptation_threshold),
          "lr_adaptation_threshold must be above 0 and at most 1, so its default was used.");

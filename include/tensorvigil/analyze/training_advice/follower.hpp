@@ -62,6 +62,15 @@ public:
   step_gradient gradient;
   double peak_ratio = 0;    ///< of any full window
   double opening_ratio = 0; ///< of the largest update in the first window
+  bool non_finite = false;  ///< the parameter, in its latest probe
+
+  /// Call it for each probe of the parameter or of its gradient, usable or not.
+  void on_probe(const tensor_event& event) noexcept {
+    readable_ = readable_.value_or(true) && usable(event);
+    if (event.site.role == role::parameter) {
+      non_finite = event.stats.non_finite.total() != 0;
+    }
+  }
 
   void on_parameter(const tensor_event& event) noexcept {
     if (!event.stats.sketch) {
@@ -95,7 +104,8 @@ public:
     const update_tracker::totals so_far = updates.window;
     const bool updated = !event.skipped && event.run.learning_rate.value_or(1) != 0;
     const bool pushed = updates.end_step(updated, event.run.step);
-    if (updated && event.run.sampled) {
+    // A step of evaluation, or one with a NaN, does not show that the gradient is gone.
+    if (std::exchange(readable_, {}).value_or(false) && updated && event.run.sampled) {
       unpushed_ = pushed ? 0 : unpushed_ + 1;
       starved_ = 2 * unpushed_ >= window;
     }
@@ -160,6 +170,7 @@ private:
   std::uint64_t windows_ = 0;
   std::uint64_t unpushed_ = 0;
   bool starved_ = false;
+  std::optional<bool> readable_; // of all this step's probes; empty if it had none
   std::optional<std::pair<sketch, double>> first_; // with its norm
   axes shape_;
   std::uint64_t probes_ = 0;
