@@ -1,6 +1,7 @@
 // Checkpoints are tested through the command, in tests/tools/test_architecture.py.
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <numeric>
 #include <string>
 #include <string_view>
@@ -157,4 +158,13 @@ TEST_CASE("a user's windows stand in for the ops", "[architecture]") {
   CHECK(model.fields.back().size == tv::axes{13});
   CHECK(model.fields.back().layer == "last");
   CHECK(contains(model.notes.at(0), "from window 3 on"));
+}
+
+TEST_CASE("rows of NaN are not taken for identical units", "[architecture]") {
+  describer debug;
+  const std::vector<float> lost(64, std::numeric_limits<float>::quiet_NaN());
+  debug.parameter("fc.weight", tv::view(lost.data(), {8, 8}));
+  const tv::architecture model = described(debug);
+  CHECK(model.symmetry.empty());
+  CHECK(contains(model.notes.at(0), "non-finite values"));
 }

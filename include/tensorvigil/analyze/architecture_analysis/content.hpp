@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include <tensorvigil/analyze/architecture_analysis/result.hpp>
 #include <tensorvigil/core/decode.hpp>
+#include <tensorvigil/core/float_format.hpp>
 #include <tensorvigil/core/tensor_data.hpp>
 
 namespace tensorvigil::detail::structure {
@@ -19,6 +21,7 @@ struct content {
   std::uint64_t unordered_hash = 0; ///< the same for its transpose
   bool constant = true;
   bool zero = true;
+  bool finite = true;
   bool binary = true; ///< it holds only 0 and 1
   std::optional<repeated_units> repeats = {};
 };
@@ -75,6 +78,7 @@ inline std::optional<content> read_content(const tensor_data& tensor, bool compa
     first = first ? first : bits;
     out.constant = out.constant && bits == *first;
     out.binary = out.binary && (bits == 0 || bits == bits_of(1.0));
+    out.finite = out.finite && is_finite(std::bit_cast<double>(bits));
     if (units) {
       rows[row] = mixed(rows[row] + bits);
       if (!columns.empty()) {

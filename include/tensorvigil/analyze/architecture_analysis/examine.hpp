@@ -85,6 +85,7 @@ inline void find_symmetry(std::span<const member> all, architecture& out) {
   std::size_t weights = 0;
   std::size_t compared = 0;
   std::vector<repeated_units> zeros;
+  const member* broken = nullptr;
   for (const member& tensor : all) {
     weights += tensor.is_weight() && !tensor.tie ? 1U : 0U;
     if (!tensor.is_weight() || tensor.tie || !tensor.compared || !tensor.content) {
@@ -92,7 +93,9 @@ inline void find_symmetry(std::span<const member> all, architecture& out) {
     }
     ++compared;
     const auto rows = static_cast<std::uint64_t>(tensor.shape[0]);
-    if (tensor.content->zero) {
+    if (!tensor.content->finite) { // rows of NaN are alike, but no initialiser is to blame
+      broken = broken != nullptr ? broken : &tensor;
+    } else if (tensor.content->zero) {
       zeros.push_back({tensor.name, 0, rows, rows - 1, 0, 1});
     } else if (tensor.content->repeats) {
       out.symmetry.emplace_back(*tensor.content->repeats).name = tensor.name;
@@ -108,6 +111,11 @@ inline void find_symmetry(std::span<const member> all, architecture& out) {
   std::ranges::sort(out.symmetry, [](const repeated_units& a, const repeated_units& b) {
     return a.share() != b.share() ? a.share() > b.share() : natural_order{}(a.name, b.name);
   });
+  if (broken != nullptr) {
+    out.notes.push_back(text({"Weights with non-finite values were not searched for identical "
+                              "units, first ",
+                              quoted{broken->name}, "."}));
+  }
   if (compared != weights) {
     out.notes.push_back(text({"Only ", compared, " of ", weights,
                               " weights were searched for identical units. The others were left "
