@@ -253,3 +253,13 @@ TEST_CASE("a sensitivity that cannot be measured has an error, and no figures") 
   };
   fails(tv::input_sensitivity({with_dropout}, input), "Switch off dropout");
 }
+
+TEST_CASE("the table begins with the units that stand out") {
+  const tv::behavior_result result{.layers = {{.site = "plain", .units = {{}}},
+                                              {.site = "odd", .units = {{}, {.state = dead}}}}};
+  const tv::analysis table = result.to_analysis();
+  REQUIRE(table.rows.size() == 3);
+  CHECK(table.rows[0][0] == tv::analysis::cell("odd"));
+  CHECK(table.rows[1][2] == tv::analysis::cell("dead"));
+  CHECK(table.rows[2][0] == tv::analysis::cell("plain"));
+}

@@ -57,39 +57,19 @@ struct behavior_result {
     return found != layers.end() ? &*found : nullptr;
   }
 
-  /// A row for each layer, and then for its first few units in each state but the ordinary. It has
-  /// no findings: sound models have such units, and the detectors say when they are too many.
+  /// A row for each layer, followed by its first few units in each state but the ordinary. Layers
+  /// that have such units come first, as `summary` shows only the first rows. It has no findings:
+  /// sound models have such units, and the detectors say when they are too many.
   [[nodiscard]] analysis to_analysis() const {
-    using detail::cell_of;
     analysis out{.kind = "behavior_analysis",
                  .headline = headline(),
                  .notes = notes,
                  .columns = {"site", "unit", "state", "mean", "stddev", "active_share", "rms_ratio",
                              "slope", "partner", "correlation", "correlated_pairs", "values"}};
-    for (const layer_behavior& layer : layers) {
-      std::vector<analysis::cell>& whole = out.rows.emplace_back(out.columns.size() - 2);
-      whole[0] = layer.site;
-      whole[2] = census({&layer, 1});
-      whole.insert(whole.end(), {cell_of(layer.correlated_pairs), cell_of(layer.values)});
-    }
-    for (const layer_behavior& layer : layers) {
-      std::size_t room[] = {8, 8, 8, 8, 0}; // by state
-      for (std::size_t i = 0; i < layer.units.size(); ++i) {
-        const unit_behavior& unit = layer.units[i];
-        if (std::size_t& left = room[static_cast<int>(unit.state)]; left != 0) {
-          --left;
-          out.rows.push_back({layer.site,
-                              cell_of(i),
-                              cell_of(unit.state),
-                              cell_of(unit.mean),
-                              cell_of(unit.stddev),
-                              cell_of(unit.active_share),
-                              cell_of(unit.rms_ratio),
-                              cell_of(unit.slope),
-                              cell_of(unit.partner),
-                              cell_of(unit.correlation),
-                              {},
-                              cell_of(layer.values)});
+    for (const bool ordinary : {false, true}) {
+      for (const layer_behavior& layer : layers) {
+        if ((layer.count(unit_state::ordinary) == layer.units.size()) == ordinary) {
+          add_rows(layer, out);
         }
       }
     }
@@ -97,6 +77,33 @@ struct behavior_result {
   }
 
 private:
+  static void add_rows(const layer_behavior& layer, analysis& out) {
+    using detail::cell_of;
+    std::vector<analysis::cell>& whole = out.rows.emplace_back(out.columns.size() - 2);
+    whole[0] = layer.site;
+    whole[2] = census({&layer, 1});
+    whole.insert(whole.end(), {cell_of(layer.correlated_pairs), cell_of(layer.values)});
+    std::size_t room[] = {8, 8, 8, 8, 0}; // by state
+    for (std::size_t i = 0; i < layer.units.size(); ++i) {
+      const unit_behavior& unit = layer.units[i];
+      if (std::size_t& left = room[static_cast<int>(unit.state)]; left != 0) {
+        --left;
+        out.rows.push_back({layer.site,
+                            cell_of(i),
+                            cell_of(unit.state),
+                            cell_of(unit.mean),
+                            cell_of(unit.stddev),
+                            cell_of(unit.active_share),
+                            cell_of(unit.rms_ratio),
+                            cell_of(unit.slope),
+                            cell_of(unit.partner),
+                            cell_of(unit.correlation),
+                            {},
+                            cell_of(layer.values)});
+      }
+    }
+  }
+
   /// "64 units, 3 dead, 1 outlier"
   static std::string census(std::span<const layer_behavior> some) {
     std::size_t counts[5] = {};
