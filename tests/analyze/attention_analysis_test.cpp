@@ -377,3 +377,22 @@ TEST_CASE("each field of the attention's configuration has its effect") {
   CHECK_FALSE(run({{.enable_pattern_detection = false}}).heads.at(0).pattern);
   CHECK(watched({.max_rows = 0}).log.count("max_rows") == 1);
 }
+
+TEST_CASE("NaN weights, and settings that fit nothing, get a note") {
+  const floats even(64, 0.25F);
+  const floats lost(64, std::numeric_limits<float>::quiet_NaN());
+  const watched w({.weights = "attn*", .causal = "*_lost", .heads = 3});
+  w.debug.activation("atn", tv::view(even.data(), {4, 4, 4}));
+  CHECK(w.notes("Give `weights` a pattern"));
+
+  w.debug.activation("attn_lost", tv::view(lost.data(), {3, 4, 4}));
+  CHECK(w.notes(R"(non-finite weights were not checked, first at "attn_lost")"));
+  CHECK_FALSE(w.notes("a pattern"));
+  CHECK_FALSE(w.notes("does not divide"));
+
+  w.debug.activation("attn", tv::view(even.data(), {4, 4, 4}));
+  CHECK(w.notes("`heads` does not divide"));
+
+  const watched off({.config = {.enable_layer_analysis = false}});
+  CHECK(off.notes("enable_layer_analysis is off"));
+}

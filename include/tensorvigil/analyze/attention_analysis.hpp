@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <tensorvigil/analyze/attention_analysis/gaps.hpp>
 #include <tensorvigil/analyze/attention_analysis/layer_book.hpp>
 #include <tensorvigil/analyze/attention_analysis/residual.hpp>
 #include <tensorvigil/analyze/attention_analysis/sources.hpp>
@@ -79,12 +80,7 @@ public:
       out.residuals.push_back(peak);
     }
     out.notes = gaps_.sentences();
-    if (!out.heads.empty() && std::ranges::none_of(out.heads, [](const attention_head& head) {
-          return head.leaked_mass.has_value();
-        })) {
-      out.notes.emplace_back("No mask was checked: give `causal` a pattern that fits these sites, "
-                             "or `declare` the lengths.");
-    }
+    detail::attention::note_missing_settings(out, reads_heads(), weight_sites_ != 0);
     if (statistics_only_) {
       detail::attention::blur(out);
     }
@@ -214,7 +210,7 @@ private:
            event);
       return;
     }
-    const attention_batch batch = batch_for(event, *taken);
+    const attention_batch batch = declared_for(event.site.name, batch_, *taken, gaps_);
     lock.unlock();
     reading seen(*taken, batch, !causal_.empty() && matches(causal_, event.site.name),
                  asked.attention_threshold);
@@ -231,40 +227,9 @@ private:
       note("A softmax whose rows do not sum to 1 was taken to run over another axis", event);
       return;
     }
-    note_gaps(event, *taken);
+    note_gaps(event, *taken, heads_, gaps_);
     raised_ = book_.enter(event, *taken, seen,
                           {collapsed_entropy_, logit_limit_, asked.enable_head_analysis});
-  }
-
-  attention_batch batch_for(const tensor_event& event, const detail::attention::sample& taken) {
-    if (!matches(batch_.sites, event.site.name)) {
-      return {};
-    }
-    const auto fits = [&](std::int64_t keys) {
-      return keys >= 0 && std::cmp_less_equal(keys, taken.size.length);
-    };
-    if ((batch_.lengths.empty() || batch_.lengths.size() == taken.size.batch) &&
-        std::ranges::all_of(batch_.lengths, fits) && fits(batch_.first_query.value_or(0))) {
-      return batch_;
-    }
-    note("What was declared does not fit the batch's entries and keys, and was not used", event);
-    return {};
-  }
-
-  void note_gaps(const tensor_event& event, const detail::attention::sample& taken) {
-    if (taken.heads < taken.size.heads) {
-      note("Heads past max_heads_to_analyze were not read", event);
-    }
-    if (taken.rows.size() < taken.size.batch * taken.size.rows) {
-      note("Only some rows were read, others in each probe (see max_rows)", event);
-    }
-    if (taken.recomputed) {
-      note("Weights were recomputed from a fused op's inputs, so its kernel was not checked",
-           event);
-    } else if (std::ranges::count(taken.max_logits, std::optional<double>()) ==
-               std::ssize(taken.max_logits)) {
-      note("The logits were overwritten or not shown, so their growth was not checked", event);
-    }
   }
 
   transformer_debug_config config_;
