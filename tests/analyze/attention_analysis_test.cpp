@@ -396,3 +396,11 @@ TEST_CASE("NaN weights, and settings that fit nothing, get a note") {
   const watched off({.config = {.enable_layer_analysis = false}});
   CHECK(off.notes("enable_layer_analysis is off"));
 }
+
+TEST_CASE("an infinity in a layer's output is no massive activation") {
+  const float output[] = {1, std::numeric_limits<float>::infinity(), 1, 1};
+  const watched w;
+  w.debug.activation("l_out-0", tv::view(output, {1, 4}));
+  CHECK(w.result().residuals.empty());
+  CHECK(w.notes(R"(non-finite values were left out, first at "l_out-0")"));
+}

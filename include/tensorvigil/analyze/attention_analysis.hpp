@@ -181,13 +181,12 @@ private:
   }
 
   void add_residual(const tensor_event& event, const tensor_data& values) {
-    if (event.stats.non_finite.total() == 0) {
-      residual_peak peak = detail::attention::peak_of(event, values);
-      const std::scoped_lock lock(mutex_);
-      residual_peak& kept = peaks_[event.site.id];
-      if (peak.abs_max >= kept.abs_max) {
-        kept = std::move(peak);
-      }
+    std::optional<residual_peak> peak = detail::attention::peak_of(event, values);
+    const std::scoped_lock lock(mutex_);
+    if (!peak) {
+      note("Layers' outputs with non-finite values were left out", event);
+    } else if (residual_peak& kept = peaks_[event.site.id]; peak->abs_max >= kept.abs_max) {
+      kept = std::move(*peak);
     }
   }
 
