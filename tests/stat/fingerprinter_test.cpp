@@ -42,21 +42,6 @@ std::array<long double, 64> sums_by_definition(const std::vector<double>& values
   return sums;
 }
 
-struct in_pieces {
-  const oracle::tensor& whole;
-  std::int64_t size;
-
-  [[nodiscard]] tv::tensor_layout layout() const {
-    return whole.view().layout();
-  }
-  void for_each_block(tv::block_sink sink) const {
-    const auto total = static_cast<std::int64_t>(whole.size());
-    for (std::int64_t first = 0; first < total; first += size) {
-      sink(whole.part(first, std::min(size, total - first)));
-    }
-  }
-};
-
 } // namespace
 
 TEST_CASE("a fingerprint is what the trace format defines") {
@@ -129,7 +114,7 @@ TEST_CASE("a fingerprint does not depend on the pieces, though huge values cance
     const scans::forced_level forced(which);
     for (const std::int64_t piece : {13, 777, 70001}) {
       CAPTURE(name_of(which), piece);
-      CHECK(tv::fingerprint_of(in_pieces{values, piece}) == truth);
+      CHECK(tv::fingerprint_of(scans::in_pieces{values, piece}) == truth);
     }
   }
 }

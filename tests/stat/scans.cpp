@@ -28,21 +28,7 @@ tv::statistics scan_blocks(const tv::tensor_data& tensor, const tv::channel_requ
 
 tv::statistics scan_in_pieces(const oracle::tensor& tensor, std::int64_t size,
                               const tv::channel_request& request) {
-  struct pieces {
-    const oracle::tensor& whole;
-    std::int64_t size;
-
-    [[nodiscard]] tv::tensor_layout layout() const {
-      return whole.view().layout();
-    }
-    void for_each_block(tv::block_sink sink) const {
-      const auto total = static_cast<std::int64_t>(whole.size());
-      for (std::int64_t first = 0; first < total; first += size) {
-        sink(whole.part(first, std::min(size, total - first)));
-      }
-    }
-  };
-  return scan_blocks(pieces{tensor, size}, request);
+  return scan_blocks(in_pieces{tensor, size}, request);
 }
 
 tv::summary summarize(const tv::view& tensor) {

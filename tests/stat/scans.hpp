@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -26,11 +27,26 @@ inline constexpr tv::need summary = tv::need::zeros | tv::need::moments;
 inline constexpr tv::need need_sets[] = {tv::need::non_finite, tv::need::extrema, summary,
                                          tv::need::everything};
 
+/// A dense tensor that arrives in pieces of `size` elements.
+struct in_pieces {
+  const oracle::tensor& whole;
+  std::int64_t size;
+
+  [[nodiscard]] tv::tensor_layout layout() const {
+    return whole.view().layout();
+  }
+  void for_each_block(tv::block_sink sink) const {
+    const auto total = static_cast<std::int64_t>(whole.size());
+    for (std::int64_t first = 0; first < total; first += size) {
+      sink(whole.part(first, std::min(size, total - first)));
+    }
+  }
+};
+
 /// `tv::scan` for one of the `need_sets`.
 tv::statistics scan(tv::need needs, const tv::view& tensor,
                     const tv::channel_request& request = {});
 tv::statistics scan_blocks(const tv::tensor_data& tensor, const tv::channel_request& request = {});
-/// `scan_blocks` of a dense tensor that arrives in pieces of `size` elements.
 tv::statistics scan_in_pieces(const oracle::tensor& tensor, std::int64_t size,
                               const tv::channel_request& request = {});
 tv::summary summarize(const tv::view& tensor);
