@@ -26,6 +26,23 @@ std::string cell_text(const analysis::cell& cell) {
   return words != nullptr ? *words : "-";
 }
 
+/// The first row is the heading.
+void drop_empty_columns(std::vector<std::vector<std::string>>& rows) {
+  for (std::size_t column = rows[0].size(); column-- > 0;) {
+    const auto is_empty = [&](const std::vector<std::string>& row) {
+      return column >= row.size() || row[column] == "-";
+    };
+    if (!std::all_of(rows.begin() + 1, rows.end(), is_empty)) {
+      continue;
+    }
+    for (std::vector<std::string>& row : rows) {
+      if (column < row.size()) {
+        row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
+      }
+    }
+  }
+}
+
 } // namespace
 
 std::string analysis_text(const placed_analysis& placed, const assessment& verdict) {
@@ -43,13 +60,14 @@ std::string analysis_text(const placed_analysis& placed, const assessment& verdi
   for (std::size_t row = 0; row < shown; ++row) {
     std::ranges::transform(result.rows[row], std::back_inserter(rows.emplace_back()), cell_text);
   }
+  drop_empty_columns(rows);
+  const std::size_t hidden = rows[0].size() - std::min(rows[0].size(), max_columns);
   for (std::vector<std::string>& row : rows) {
     row.resize(std::min(row.size(), max_columns));
   }
   out += shown == 0 ? "" : table("    ", rows);
-  if (shown != 0 && result.columns.size() > max_columns) {
-    out += line({"  And ", counted(result.columns.size() - max_columns, "more column"),
-                 ", which --json and the report have."});
+  if (shown != 0 && hidden != 0) {
+    out += line({"  And ", counted(hidden, "more column"), ", which --json and the report have."});
   }
   if (shown < result.rows.size()) {
     out +=
