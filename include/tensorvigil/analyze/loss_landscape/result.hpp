@@ -51,8 +51,8 @@ struct landscape {
       detail::append(out.headline, {" Its sharpness is ", *sharpness, "."});
     }
     if (const std::optional<double> rate = max_stable_rate()) {
-      detail::append(out.headline, {" Plain gradient descent is stable here below a learning rate "
-                                    "of ",
+      detail::append(out.headline, {" Along its sharpest direction, plain gradient descent is "
+                                    "stable below a learning rate of ",
                                     detail::about(*rate), "."});
     }
     if (hessian_trace && trace_error) {
