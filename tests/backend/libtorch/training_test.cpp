@@ -725,9 +725,9 @@ TEST_CASE("graph: memory is held as long as LibTorch holds it") {
     });
     return graph.memory.value();
   };
-  CHECK(memory(false).peak_bytes == 2 * 4000);
+  CHECK(memory(false).peak_bytes == 8000);
   CHECK(memory(false).other_bytes == 4000);
-  CHECK(memory(true).peak_bytes == 5 * 4000);
+  CHECK(memory(true).peak_bytes == 20000);
   CHECK(memory(true).weight_bytes == 4000);
 }
 
