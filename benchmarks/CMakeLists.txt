@@ -1,6 +1,9 @@
 # The peers and the plain read get the best flags for this machine. tensorvigil gets none.
 add_library(benchmark_peers STATIC peers.cpp)
 target_compile_options(benchmark_peers PRIVATE -march=native)
+# GCC 12 warns of the undefined registers in its own AVX-512 header.
+set_source_files_properties(peers.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
 target_link_libraries(benchmark_peers PRIVATE tensorvigil::xtensor Eigen3::Eigen tensorvigil_warnings)
 
 add_executable(scan_benchmark scan.cpp ratio_reporter.cpp)
