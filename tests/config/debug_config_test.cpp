@@ -63,16 +63,16 @@ TEST_CASE("a problem names the key, what it takes and what it has") {
   CHECK(contains(problem({.hooks = {{.actions = {{.argument = "x"}}}}}), "takes no argument"));
 }
 
-TEST_CASE("a changed part that no feature reads is named once") {
-  const tv::debug_config config{.memory_profiling_config = {.sampling_interval_ms = 5},
-                                .training_dynamics_config = {.moving_average_window = 5},
-                                .distributed_debugging_config = tv::distributed_debug_config{}};
+TEST_CASE("a changed setting that no feature reads is named once") {
+  const tv::debug_config config{.training_dynamics_config = {.moving_average_window = 5},
+                                .distributed_debugging_config = tv::distributed_debug_config{
+                                    .communication_timeout_secs = 5, .enable_consensus = false}};
   CHECK(tv::debug_config{}.without_effect().empty());
   CHECK(config.without_effect() ==
-        std::vector<std::string_view>{"memory_profiling_config", "distributed_debugging_config"});
+        std::vector<std::string>{"distributed_debugging_config.enable_consensus"});
   captured_log log;
   const debugger debug{config, log.sink()};
-  CHECK(log.count("sets memory_profiling_config, which no feature reads") == 1);
+  CHECK(log.count("enable_consensus, which no feature reads") == 1);
 }
 
 TEST_CASE("settings for an analysis that is not compiled in name what to add") {

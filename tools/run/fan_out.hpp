@@ -35,6 +35,12 @@ public:
   void on_edge(const edge_event& event) override {
     tell(&trace_listener::on_edge, event);
   }
+  void on_activity(const activity_event& event) override {
+    tell(&trace_listener::on_activity, event);
+  }
+  void on_collective(const collective_event& event) override {
+    tell(&trace_listener::on_collective, event);
+  }
   void on_analysis(const analysis_event& event) override {
     tell(&trace_listener::on_analysis, event);
   }

@@ -23,8 +23,8 @@ struct trace {
   static constexpr need intermediate_needs = need::non_finite;
 
   std::string_view path = "trace.jsonl";
-  /// The share of steps whose tensors, ops and edges are recorded. Scalars, findings, analyses
-  /// and faulty tensors always are.
+  /// The share of steps whose tensors, ops, edges and activities are recorded. Scalars, findings,
+  /// analyses, collectives and faulty tensors always are.
   double sampling_rate = 1;
   /// For all of this run's files. Its first part and its latest are kept, and its findings.
   std::uint64_t max_bytes = std::uint64_t{4} << 30U;
@@ -91,6 +91,20 @@ public:
     if (is_whole(event.run)) {
       record("edge", event, event.edge.ended ? event.edge.ended : detail::steady_clock());
     }
+  }
+
+  /// A rank's waits for the others tell a straggler, so none is left out.
+  void on_activity(const activity_event& event) {
+    if (is_whole(event.run) || event.activity.kind == activity_kind::collective) {
+      record("activity", event,
+             event.activity.ended ? event.activity.ended : detail::steady_clock());
+    }
+  }
+
+  /// If another rank is lost, this one is killed while it waits.
+  void on_collective(const collective_event& event) {
+    record("collective", event, detail::steady_clock());
+    writer_.flush();
   }
 
   void on_analysis(const analysis_event& event) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -24,6 +23,7 @@
 #include <tensorvigil/config/memory_profiling_config.hpp>
 #include <tensorvigil/config/training_dynamics_config.hpp>
 #include <tensorvigil/config/transformer_debug_config.hpp>
+#include <tensorvigil/config/unread.hpp>
 #include <tensorvigil/config/validate.hpp>
 #include <tensorvigil/core/feature_group.hpp>
 
@@ -64,8 +64,8 @@ struct debug_config {
   /// Why a pipeline would refuse this configuration; empty if it would not.
   [[nodiscard]] std::string problem() const;
 
-  /// The keys of the parts that differ from their defaults, though no feature reads them.
-  [[nodiscard]] std::vector<std::string_view> without_effect() const;
+  /// The keys of the settings that differ from their defaults, though no feature reads them.
+  [[nodiscard]] std::vector<std::string> without_effect() const;
 
   friend bool operator==(const debug_config&, const debug_config&) = default;
 };
@@ -104,32 +104,16 @@ struct detail::fields<debug_config> {
   }
 };
 
-namespace detail {
-
-/// Whether a member of `debug_config` is a part that no feature reads.
-template <class Part>
-inline constexpr bool is_unread = std::same_as<Part, memory_profiling_config> ||
-                                  std::same_as<Part, advanced_gpu_profiling_config> ||
-                                  std::same_as<Part, kernel_optimization_config> ||
-                                  std::same_as<Part, std::optional<distributed_debug_config>> ||
-                                  std::same_as<Part, environmental_config>;
-
-} // namespace detail
-
 inline std::string debug_config::problem() const {
   const std::optional<detail::config_fault> fault = detail::validator::first_fault(*this);
   return fault ? detail::text({fault->key, " ", fault->reason}) : std::string();
 }
 
-inline std::vector<std::string_view> debug_config::without_effect() const {
-  std::vector<std::string_view> keys;
-  detail::fields<debug_config>::each([&]<class Part>([[maybe_unused]] std::string_view key,
-                                                     [[maybe_unused]] Part debug_config::* member,
-                                                     detail::allowed = {}) {
-    if constexpr (detail::is_unread<Part>) {
-      if (this->*member != Part{}) {
-        keys.push_back(key);
-      }
+inline std::vector<std::string> debug_config::without_effect() const {
+  std::vector<std::string> keys;
+  detail::fields<debug_config>::each([&](std::string_view part, auto member, detail::allowed = {}) {
+    for (const std::string_view key : detail::unread_keys(this->*member)) {
+      keys.push_back(detail::text({part, ".", key}));
     }
   });
   return keys;

@@ -38,6 +38,10 @@ template <>
 struct detail::fields<distributed_debug_config> {
   using self = distributed_debug_config;
 
+  static constexpr auto unread =
+      "*_interval_secs|gradient_sync_timeout_secs|max_*|enable_auto_recovery|*coordination_*|"
+      "enable_state_sync|*consensus*|enable_distributed_sessions|enable_advanced_load_balancing";
+
   static void each(const auto& field) {
     field("enable_communication_monitoring", &self::enable_communication_monitoring);
     field("enable_gradient_sync_monitoring", &self::enable_gradient_sync_monitoring);

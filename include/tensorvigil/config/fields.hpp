@@ -16,6 +16,7 @@ enum class allowed : std::uint8_t {
 };
 
 /// `each(field)` calls `field(key, member)` or `field(key, member, allowed)`, in a file's order.
+/// `unread`, if it is there, is a pattern of the keys that load and save but have no meaning here.
 template <class Struct>
 struct fields {};
 

@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include <tensorvigil/core/need.hpp>
+
 // The calls that carry no tensor, as plain data.
 namespace tensorvigil {
 
@@ -23,12 +25,15 @@ enum class scalar_kind : std::uint8_t {
   custom,
   batch_size,
   memory_usage,
-  step_time
+  step_time,
+  tokens,
+  gauge ///< a policy's own reading
 };
 
 constexpr std::string_view name_of(scalar_kind which) noexcept {
-  constexpr const char* names[] = {"loss",   "validation_loss", "learning_rate", "loss_scale",
-                                   "custom", "batch_size",      "memory_usage",  "step_time"};
+  constexpr const char* names[] = {
+      "loss",       "validation_loss", "learning_rate", "loss_scale", "custom",
+      "batch_size", "memory_usage",    "step_time",     "tokens",     "gauge"};
   return names[static_cast<int>(which)];
 }
 
@@ -42,6 +47,7 @@ struct op_info {
   std::optional<std::uint64_t> nanoseconds = {};
   std::optional<std::uint64_t> ended = {}; ///< in nanoseconds of the steady clock; now, if empty
   const op_details* details = nullptr;
+  std::string_view device = {}; ///< whose clock timed it; empty for the host's
 };
 
 /// The time that it took to get from one tensor to another.
@@ -54,12 +60,20 @@ struct edge_info {
 
 /// What is worth an engine's while to tell a pipeline or a request.
 struct interest {
-  bool tensors = false;    ///< false if it is off, or a request that `watch_one_in` passes over
-  bool ops = false;        ///< some feature looks at ops and edges
-  bool op_details = false; ///< and at their tensors' layouts
+  bool tensors = false;       ///< false if it is off, or a request that `watch_one_in` passes over
+  bool ops = false;           ///< some feature looks at ops and edges
+  bool op_details = false;    ///< and at their tensors' layouts
+  bool activities = false;    ///< some feature looks at waits, copies or collectives
+  bool allocations = false;   ///< some feature follows memory
+  need needs = need::nothing; ///< all that any feature may ask of a tensor
 };
 
 class step_hook;
+class step_agreement;
+struct activity_info;
+struct collective_info;
+struct allocation_info;
+struct capacity_info;
 struct analysis; // in core/analysis.hpp, which only those who make or read one need
 
 struct step_outcome {
@@ -79,9 +93,14 @@ struct command {
     resume,
     op,
     edge,
+    activity,
+    collective,
+    allocation,
+    capacity,
     record,
     add_hook,
-    remove_hook
+    remove_hook,
+    set_agreement
   };
 
   verb what = verb::status;
@@ -94,8 +113,13 @@ struct command {
   std::optional<std::uint64_t> whole = {}; ///< a magnitude; `flag` makes it negative
   const op_info* op = nullptr;
   const edge_info* edge = nullptr;
+  const activity_info* activity = nullptr;
+  const collective_info* collective = nullptr;
+  const allocation_info* allocation = nullptr;
+  const capacity_info* capacity = nullptr;
   const analysis* result = nullptr;
   step_hook* hook = nullptr;
+  step_agreement* agreement = nullptr;
 };
 
 } // namespace detail

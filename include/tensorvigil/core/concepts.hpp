@@ -17,6 +17,8 @@
 
 namespace tensorvigil {
 
+class gauges; // in core/gauges.hpp
+
 namespace detail {
 
 template <class Policy>
@@ -175,7 +177,9 @@ template <class State>
 concept ignores_events = lacks<State, on_tensor_handler> && lacks<State, on_scalar_handler> &&
                          lacks<State, on_step_handler> && lacks<State, on_resume_handler> &&
                          lacks<State, on_op_handler> && lacks<State, on_edge_handler> &&
-                         lacks<State, on_analysis_handler>;
+                         lacks<State, on_activity_handler> && lacks<State, on_collective_handler> &&
+                         lacks<State, on_allocation_handler> && lacks<State, on_capacity_handler> &&
+                         lacks<State, read_gauges_handler> && lacks<State, on_analysis_handler>;
 
 /// What is only for collectors.
 template <class State>
@@ -197,7 +201,13 @@ concept event_handlers =
     handles_or_lacks<State, on_resume_handler, const resume_event, Rest...> &&
     handles_or_lacks<State, on_op_handler, const op_event, Rest...> &&
     handles_or_lacks<State, on_edge_handler, const edge_event, Rest...> &&
-    handles_or_lacks<State, on_analysis_handler, const analysis_event, Rest...>;
+    handles_or_lacks<State, on_activity_handler, const activity_event, Rest...> &&
+    handles_or_lacks<State, on_collective_handler, const collective_event, Rest...> &&
+    handles_or_lacks<State, on_capacity_handler, const capacity_event, Rest...> &&
+    handles_or_lacks<State, on_analysis_handler, const analysis_event, Rest...> &&
+    // These two get no reporter, even in a detector.
+    handles_or_lacks<State, on_allocation_handler, const allocation_event> &&
+    handles_or_lacks<State, read_gauges_handler, const run_state, gauges>;
 
 template <class State>
 concept detector_handlers =
@@ -221,7 +231,8 @@ concept observer = makes_state<Policy> && states_needs<Policy> && copies_per_sco
 } // namespace detail
 
 /// Turns events into findings: `void on_tensor(const tensor_event&, reporter&)`, and likewise
-/// `on_scalar`, `on_step`, `on_resume`, `on_op`, `on_edge` and `on_analysis`. It has at least one.
+/// `on_scalar`, `on_step`, `on_resume`, `on_op`, `on_edge`, `on_activity`, `on_collective`,
+/// `on_capacity` and `on_analysis`. It has at least one.
 template <class Policy>
 concept detector_policy = detail::declared_as<Policy, policy_kind::detector> &&
                           detail::detector_handlers<state_of<Policy>> && detail::observer<Policy>;

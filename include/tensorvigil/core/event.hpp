@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <tensorvigil/core/activity.hpp>
+#include <tensorvigil/core/allocation.hpp>
 #include <tensorvigil/core/command.hpp>
 #include <tensorvigil/core/finding.hpp>
 #include <tensorvigil/core/float_format.hpp>
@@ -94,6 +96,29 @@ struct op_event {
 struct edge_event {
   const run_state& run;
   const edge_info& edge;
+};
+
+struct activity_event {
+  const run_state& run;
+  const activity_info& activity;
+};
+
+/// An activity of the kind `collective` follows, once the rank has come through.
+struct collective_event {
+  const run_state& run;
+  const collective_info& collective;
+};
+
+/// It may come from within an allocator, and so from within an action. No trace records it.
+struct allocation_event {
+  const run_state& run;
+  const allocation_info& allocation;
+};
+
+/// No trace records it.
+struct capacity_event {
+  const run_state& run;
+  const capacity_info& capacity;
 };
 
 /// A call of `record`. To look into the result, include core/analysis.hpp.

@@ -6,7 +6,7 @@ namespace tensorvigil {
 
 /// What selects a policy in a configuration. A policy names its own in `static constexpr group`.
 /// The first six are the `enable_` flags; the others are asked for by giving their settings.
-enum class feature_group : std::uint16_t {
+enum class feature_group : std::uint32_t {
   none = 0,
   tensor_inspection = 1U << 0U,
   gradient_debugging = 1U << 1U,
@@ -20,7 +20,12 @@ enum class feature_group : std::uint16_t {
   behavior_analysis = 1U << 9U,
   attention_analysis = 1U << 10U,
   advanced_ml_debugging = 1U << 11U,
-  op_lint = 1U << 12U
+  op_lint = 1U << 12U,
+  memory_profile = 1U << 13U,
+  kernel_profile = 1U << 14U,
+  gpu_profile = 1U << 15U,
+  energy_profile = 1U << 16U,
+  rank_check = 1U << 17U
 };
 
 constexpr feature_group operator|(feature_group a, feature_group b) noexcept {

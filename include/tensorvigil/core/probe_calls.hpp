@@ -4,9 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
+#include <tensorvigil/core/activity_timer.hpp>
+#include <tensorvigil/core/allocation.hpp>
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/backend.hpp>
 #include <tensorvigil/core/command.hpp>
@@ -32,6 +35,7 @@ struct access {
 template <class Front, class Backend, bool Enabled, bool Timed>
 class probe_calls {
   using verb = command::verb;
+  using stopwatch = std::conditional_t<Enabled, activity_timer<Front>, timer<Front, false>>;
 
 public:
   /// A layer's input or output, in the forward pass.
@@ -93,17 +97,22 @@ public:
     return send_scalar(scalar_kind::step_time, "step_time", seconds);
   }
 
+  /// The tokens that this step took in or gave out. Calls within a step add up.
+  TENSORVIGIL_INLINE verdict tokens(std::uint64_t count) const {
+    return send_scalar(scalar_kind::tokens, "tokens", static_cast<double>(count));
+  }
+
   /// Times an op until the result is destroyed. `name` is that of the tensor that the op makes.
   TENSORVIGIL_INLINE timer<Front, Timed>
   time_op(std::string_view name, std::string_view type,
           std::initializer_list<std::string_view> inputs = {}) const {
-    return timer<Front, Timed>(live_front(), verb::op, name, type, inputs);
+    return timer<Front, Timed>(front_if(interest().ops), verb::op, name, type, inputs);
   }
 
   /// Times the way from one tensor to another, such as a copy, until the result is destroyed.
   TENSORVIGIL_INLINE timer<Front, Timed> time_edge(std::string_view from,
                                                    std::string_view to) const {
-    return timer<Front, Timed>(live_front(), verb::edge, from, to,
+    return timer<Front, Timed>(front_if(interest().ops), verb::edge, from, to,
                                std::initializer_list<std::string_view>{});
   }
 
@@ -114,6 +123,41 @@ public:
 
   TENSORVIGIL_INLINE verdict edge(const edge_info& done) const {
     return Timed ? send({.what = verb::edge, .edge = &done}) : status();
+  }
+
+  /// Times a wait or a copy until the result is destroyed.
+  TENSORVIGIL_INLINE stopwatch time_activity(activity_kind kind, std::string_view name,
+                                             std::optional<std::uint64_t> bytes = {},
+                                             std::string_view device = {}) const {
+    return stopwatch(front_if(interest().activities), kind, name, bytes, device);
+  }
+
+  TENSORVIGIL_INLINE verdict activity(const activity_info& done) const {
+    return send({.what = verb::activity, .activity = &done});
+  }
+
+  /// Says that this rank enters a collective, and times it until the result is destroyed. A trace
+  /// is written out first, as the rank may never come back.
+  TENSORVIGIL_INLINE stopwatch time_collective(const collective_info& next) const {
+    send({.what = verb::collective, .collective = &next});
+    return time_activity(activity_kind::collective, next.name);
+  }
+
+  /// This and `freed` run no action and log nothing, so an allocator may call them at any time but
+  /// from within a handler.
+  TENSORVIGIL_INLINE void allocated(const void* address, std::uint64_t bytes,
+                                    const memory_tag& tag = {}) const {
+    send_allocation({reinterpret_cast<std::uintptr_t>(address), bytes, tag});
+  }
+
+  /// Call it before the block is given back, or another thread may get its address first.
+  TENSORVIGIL_INLINE void freed(const void* address, std::string_view device = {}) const {
+    send_allocation({reinterpret_cast<std::uintptr_t>(address), {}, {.device = device}});
+  }
+
+  /// How full a device or a pool is, at the same point of each step.
+  TENSORVIGIL_INLINE verdict capacity(const capacity_info& now) const {
+    return send({.what = verb::capacity, .capacity = &now});
   }
 
   /// The result of a check or an analysis: a `tv::analysis`, or anything with `to_analysis()`.
@@ -204,10 +248,20 @@ public:
     send({.what = verb::remove_hook, .hook = &hook});
   }
 
+  /// Null takes it away. It has a say only in a pipeline that looks at collectives.
+  TENSORVIGIL_INLINE void set_agreement(step_agreement* agreement) const {
+    send({.what = verb::set_agreement, .agreement = agreement});
+  }
+
 private:
-  TENSORVIGIL_INLINE const Front* live_front() const noexcept {
-    const auto& front = static_cast<const Front&>(*this);
-    return interest().ops ? &front : nullptr;
+  TENSORVIGIL_INLINE const Front* front_if(bool wanted) const noexcept {
+    return wanted ? &static_cast<const Front&>(*this) : nullptr;
+  }
+
+  TENSORVIGIL_INLINE void send_allocation(const allocation_info& change) const {
+    if (interest().allocations) {
+      send({.what = verb::allocation, .allocation = &change});
+    }
   }
 
   TENSORVIGIL_INLINE decltype(auto) target() const noexcept {

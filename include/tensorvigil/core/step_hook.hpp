@@ -24,6 +24,16 @@ private:
   step_hook* next_ = nullptr;
 };
 
+/// Has the last word on a step's verdict, so that several processes can take the same one.
+class step_agreement {
+public:
+  virtual ~step_agreement() = default;
+
+  /// Runs within `end_step` with no lock held, once the policies have seen the step end and before
+  /// the next begins. `end_step` gives what this gives, and a stop in that stays set.
+  virtual verdict agree(verdict own) = 0;
+};
+
 class detail::hook_list {
 public:
   void add(step_hook& hook) noexcept {

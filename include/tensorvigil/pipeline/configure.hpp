@@ -80,6 +80,16 @@ feature_group groups_switched_off(const Config& config, feature_group built, con
        "advanced_ml_debugging_config", "training_advice");
   part(config.ai_code_analysis_config, feature_group::op_lint, "ai_code_analysis_config",
        "op_lint");
+  part(config.memory_profiling_config, feature_group::memory_profile, "memory_profiling_config",
+       "memory_profile");
+  part(config.kernel_optimization_config, feature_group::kernel_profile,
+       "kernel_optimization_config", "kernel_profile");
+  part(config.advanced_gpu_profiling_config, feature_group::gpu_profile,
+       "advanced_gpu_profiling_config", "gpu_profile");
+  part(config.environmental_monitoring_config, feature_group::energy_profile,
+       "environmental_monitoring_config", "energy_profile");
+  part(config.distributed_debugging_config, feature_group::rank_check,
+       "distributed_debugging_config", "rank_check");
   ask(!config.hooks.empty(), feature_group::hooks, "hooks", "Add tv::hooks, and rebuild.");
 
   for (const std::string_view key : config.without_effect()) {

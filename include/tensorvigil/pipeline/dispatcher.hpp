@@ -37,9 +37,6 @@ class dispatcher<Plan, list<Policies...>> {
                      needs_of<Policies>(role::gradient) | needs_of<Policies>(role::parameter)) &&
         ...);
 
-  template <class Handler>
-  static constexpr bool heard = (!lacks<state_of<Policies>, Handler> || ...);
-
   template <class Policy>
   static constexpr detector_identity identity = {policies::template index_of<Policy>(),
                                                  responder<Plan>::template can_stop<Policy>,
@@ -67,6 +64,9 @@ public:
   }
 
 protected:
+  template <class Handler>
+  static constexpr bool heard = (!lacks<state_of<Policies>, Handler> || ...);
+
   static constexpr need needs(role which) noexcept {
     return (need::nothing | ... | needs_of<Policies>(which));
   }
@@ -118,13 +118,29 @@ protected:
         return;
       }
     }
-    if constexpr (declared_as<Policy, policy_kind::collector> &&
-                  handles<state, Handler, const Event>) {
+    if constexpr (handles<state, Handler, const Event> &&
+                  (declared_as<Policy, policy_kind::collector> ||
+                   std::same_as<Event, allocation_event>)) {
       Handler::call(get<Policy>(), event);
     } else if constexpr (declared_as<Policy, policy_kind::detector> &&
                          handles<state, Handler, const Event, reporter>) {
       reporter report(hub_->books, run_, raised_, identity<Policy>);
       Handler::call(get<Policy>(), event, report);
+    }
+  }
+
+  /// Shows the policies' readings to all of them. A replay has the recorded ones instead.
+  void publish_gauges([[maybe_unused]] site_id& previous) {
+    if constexpr (heard<read_gauges_handler>) {
+      if (!run_.recorded_at) {
+        const ieee_environment environment;
+        (read_gauges<Policies>(), ...);
+        for (const auto& each : hub_->readings.take()) {
+          const site where = hub_->books.sites.visit(each.name, role::scalar, previous);
+          publish<on_scalar_handler>(
+              scalar_event{where, run_, each.kind, each.value, expect::nothing});
+        }
+      }
     }
   }
 
@@ -252,6 +268,15 @@ private:
       return get<Policy>().expected_at(name);
     } else {
       return expect::nothing;
+    }
+  }
+
+  template <class Policy>
+  void read_gauges() {
+    if constexpr (!lacks<state_of<Policy>, read_gauges_handler>) {
+      if (hub_->template is_on<Policy>()) {
+        get<Policy>().read_gauges(std::as_const(run_), hub_->readings);
+      }
     }
   }
 

@@ -7,6 +7,7 @@
 #include <list>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include <tensorvigil/core/attributes.hpp>
@@ -133,6 +134,8 @@ struct hub<Plan, list<Policies...>> {
   states<policies, false> shared;
   states<policies, true> pristine; ///< what a new scope starts from
   std::list<run_fact> facts;
+  [[no_unique_address]] std::conditional_t<(lacks<state_of<Policies>, read_gauges_handler> && ...),
+                                           not_given, gauges> readings;
   statistics all_finite{.measured = need::non_finite}; ///< but for its count
   std::list<statistics> spare; ///< records whose histograms and channels have their storage
 

@@ -73,6 +73,14 @@ private:
     to.obey({.what = command::verb::edge, .edge = &seen.edge});
   }
 
+  static void show(auto& to, auto& /*lock*/, const activity_event& seen) {
+    to.obey({.what = command::verb::activity, .activity = &seen.activity});
+  }
+
+  static void show(auto& to, auto& /*lock*/, const collective_event& seen) {
+    to.obey({.what = command::verb::collective, .collective = &seen.collective});
+  }
+
   static void show(auto& to, auto& /*lock*/, const analysis_event& seen) {
     to.template publish<on_analysis_handler>(
         analysis_event{to.run_, seen.result, seen.rows_left_out, seen.findings_left_out});

@@ -35,6 +35,12 @@ public:
   void on_edge(const edge_event& event) override {
     play(event);
   }
+  void on_activity(const activity_event& event) override {
+    play(event);
+  }
+  void on_collective(const collective_event& event) override {
+    play(event);
+  }
   void on_analysis(const analysis_event& event) override {
     play(event);
   }

@@ -35,6 +35,9 @@ class stream<Plan, list<Policies...>> : public dispatcher<Plan> {
   using held_lock = held<typename Plan::mutex>;
   using meter = governor<hub<Plan>>;
 
+  template <class Handler>
+  static constexpr bool heard = base::template heard<Handler>;
+
   using base::conclude;
   using base::declared_at;
   using base::hub_;
@@ -90,8 +93,17 @@ public:
 
   TENSORVIGIL_NOINLINE verdict control(const command& order) {
     const bool alarm = order.what == command::verb::end_step && hooks_.run({order.flag});
+    if constexpr (heard<on_collective_handler>) {
+      if (order.what == command::verb::end_step && agreement_ != nullptr) {
+        return end_step_together(order.flag, alarm);
+      }
+    }
     [[maybe_unused]] const meter cost(*hub_);
     held_lock lock(hub_->observing);
+    if (order.what == command::verb::allocation) {
+      this->template publish<on_allocation_handler>(allocation_event{run_, *order.allocation});
+      return {}; // the caller may be an action, which holds the lock that logging takes
+    }
     obey(order);
     if (!raised_.empty()) {
       return conclude(std::move(lock), nullptr, nullptr);
@@ -101,7 +113,14 @@ public:
   }
 
   [[nodiscard]] tensorvigil::interest interest() const noexcept {
-    return {run_.watched, run_.watched && Plan::timed, run_.watched && Plan::detailed};
+    return {.tensors = run_.watched,
+            .ops = run_.watched && Plan::timed,
+            .op_details = run_.watched && Plan::detailed,
+            .activities =
+                run_.watched && (heard<on_activity_handler> || heard<on_collective_handler>),
+            .allocations = heard<on_allocation_handler>,
+            .needs = base::needs(role::activation) | base::needs(role::gradient) |
+                     base::needs(role::parameter) | intermediate_needs};
   }
 
   /// A request's stream. It starts at step 0, in this one's phase and with its loss scale.
@@ -181,14 +200,46 @@ private:
     sampled_.store(run_.sampled, std::memory_order_relaxed);
   }
 
+  void close_step(bool skipped) {
+    this->publish_gauges(previous_);
+    this->template publish<on_step_handler>(step_event{run_, skipped});
+  }
+
+  void begin_next_step() {
+    hub_->unsampled_steps += run_.sampled ? 0 : 1;
+    run_.clipped = false;
+    this->recorded_kinds_.clear();
+    begin_step(run_.step + 1);
+  }
+
+  /// The agreement comes after the step's own findings, so that none can stop this process alone.
+  verdict end_step_together(bool skipped, bool alarm) {
+    struct step_guard { // the step is over even if an action throws
+      stream& self;
+      ~step_guard() {
+        const held_lock lock(self.hub_->observing);
+        self.begin_next_step();
+      }
+    } const guard{*this};
+    verdict own;
+    {
+      [[maybe_unused]] const meter cost(*hub_);
+      held_lock lock(hub_->observing);
+      close_step(skipped);
+      own = conclude(std::move(lock), nullptr, nullptr);
+    }
+    const verdict agreed = agreement_->agree({own.stop, own.alarm || alarm});
+    if (agreed.stop) {
+      this->stop_.store(true, std::memory_order_relaxed);
+    }
+    return agreed;
+  }
+
   void obey(const command& order) {
     switch (order.what) {
     case command::verb::end_step:
-      this->template publish<on_step_handler>(step_event{run_, order.flag});
-      hub_->unsampled_steps += run_.sampled ? 0 : 1;
-      run_.clipped = false;
-      this->recorded_kinds_.clear();
-      begin_step(run_.step + 1);
+      close_step(order.flag);
+      begin_next_step();
       break;
     case command::verb::resume:
       this->stop_.store(false, std::memory_order_relaxed);
@@ -213,6 +264,19 @@ private:
       run_.watched ? this->template publish<on_edge_handler>(edge_event{run_, *order.edge})
                    : void();
       break;
+    case command::verb::activity:
+      run_.watched
+          ? this->template publish<on_activity_handler>(activity_event{run_, *order.activity})
+          : void();
+      break;
+    case command::verb::collective:
+      run_.watched
+          ? this->template publish<on_collective_handler>(collective_event{run_, *order.collective})
+          : void();
+      break;
+    case command::verb::capacity:
+      this->template publish<on_capacity_handler>(capacity_event{run_, *order.capacity});
+      break;
     case command::verb::record:
       this->record(*order.result);
       break;
@@ -222,6 +286,10 @@ private:
     case command::verb::remove_hook:
       hooks_.remove(*order.hook);
       break;
+    case command::verb::set_agreement:
+      agreement_ = order.agreement;
+      break;
+    case command::verb::allocation:
     case command::verb::status:
       break;
     }
@@ -257,6 +325,7 @@ private:
   site_id previous_ = untracked;
   std::uint32_t burst_offset_;
   hook_list hooks_;
+  step_agreement* agreement_ = nullptr;
   movable_flag sampled_;
 };
 

@@ -98,11 +98,28 @@ inline void encode(json_builder& json, const scalar_event& event) {
 inline void encode(json_builder& json, const op_event& event) {
   json.field("name", event.op.name).field("type", event.op.type).list("inputs", event.op.inputs);
   json.given("nanoseconds", event.op.nanoseconds);
+  json.unless<std::string_view>("device", event.op.device, "");
 }
 
 inline void encode(json_builder& json, const edge_event& event) {
   json.field("from", event.edge.from).field("to", event.edge.to);
   json.field("nanoseconds", event.edge.nanoseconds);
+}
+
+inline void encode(json_builder& json, const activity_event& event) {
+  const activity_info& done = event.activity;
+  json.field("is", name_of(done.kind)).field("name", done.name);
+  json.field("nanoseconds", done.nanoseconds).given("bytes", done.bytes);
+  json.unless<std::string_view>("device", done.device, "");
+}
+
+inline void encode(json_builder& json, const collective_event& event) {
+  const collective_info& next = event.collective;
+  json.field("name", next.name).field("type", next.type);
+  if (next.layout) {
+    json.field("dtype", name_of(next.layout->type)).list("shape", next.layout->shape);
+  }
+  json.unless<std::string_view>("group", next.group, "");
 }
 
 inline void encode(json_builder& json, const skip_event& event) {

@@ -26,6 +26,8 @@ public:
   virtual void on_scalar(const scalar_event& /*event*/) {}
   virtual void on_op(const op_event& /*event*/) {}
   virtual void on_edge(const edge_event& /*event*/) {}
+  virtual void on_activity(const activity_event& /*event*/) {}
+  virtual void on_collective(const collective_event& /*event*/) {}
   /// Each comes once. One that a rotation had deleted comes late, at the start of a segment.
   virtual void on_analysis(const analysis_event& /*event*/) {}
   virtual void on_skip(const skip_event& /*event*/) {}

@@ -63,6 +63,10 @@ private:
       read_op(json);
     } else if (kind == "edge") {
       read_edge(json);
+    } else if (kind == "activity") {
+      read_activity(json);
+    } else if (kind == "collective") {
+      read_collective(json);
     } else if (kind == "step" || kind == "resume" || kind == "end") {
       read_mark(kind, json);
     } else if (kind == "context") {
@@ -166,7 +170,7 @@ private:
     expect expected = expect::nothing;
     run_state* const run = event(json, {"step", "site", "is", "value"}, [&](std::string_view key) {
       if (key == "is") {
-        kind = json.choice(scalar_kind::step_time);
+        kind = json.choice(scalar_kind::gauge);
       } else if (key == "value") {
         value = json.number();
       } else if (key == "expected") {
@@ -197,6 +201,8 @@ private:
         json.array([&] { inputs_.push_back(json.text()); });
       } else if (key == "nanoseconds") {
         op.nanoseconds = json.whole();
+      } else if (key == "device") {
+        op.device = json.text(third_text_);
       } else {
         return false;
       }
@@ -225,6 +231,56 @@ private:
     };
     if (const run_state* const run = event(json, {"step", "from", "to", "nanoseconds"}, own)) {
       listener_.on_edge({*run, edge});
+    }
+  }
+
+  void read_activity(json_cursor& json) {
+    activity_info done;
+    const auto own = [&](std::string_view key) {
+      if (key == "is") {
+        done.kind = json.choice(activity_kind::copy_on_device);
+      } else if (key == "name") {
+        done.name = json.text(text_);
+      } else if (key == "device") {
+        done.device = json.text(more_text_);
+      } else if (key == "nanoseconds") {
+        done.nanoseconds = json.whole();
+      } else if (key == "bytes") {
+        done.bytes = json.whole();
+      } else {
+        return false;
+      }
+      return true;
+    };
+    if (const run_state* const run = event(json, {"step", "is", "name", "nanoseconds"}, own)) {
+      listener_.on_activity({*run, done});
+    }
+  }
+
+  void read_collective(json_cursor& json) {
+    collective_info next;
+    tensor_layout layout;
+    bool has_layout = false;
+    const auto own = [&](std::string_view key) {
+      if (key == "name") {
+        next.name = json.text(text_);
+      } else if (key == "type") {
+        next.type = json.text(more_text_);
+      } else if (key == "group") {
+        next.group = json.text(third_text_);
+      } else if (key == "dtype") {
+        layout.type = json.choice(dtype::boolean);
+      } else if (key == "shape") {
+        layout.shape = decode_axes(json);
+        has_layout = true;
+      } else {
+        return false;
+      }
+      return true;
+    };
+    if (const run_state* const run = event(json, {"step", "name", "type"}, own)) {
+      next.layout = has_layout ? std::optional(layout) : std::nullopt;
+      listener_.on_collective({*run, next});
     }
   }
 
@@ -352,6 +408,7 @@ private:
   statistics_decoder statistics_;
   std::string text_;
   std::string more_text_;
+  std::string third_text_;
   std::vector<std::string> inputs_;
   std::vector<std::string_view> input_views_;
 };

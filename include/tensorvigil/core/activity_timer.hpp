@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <tensorvigil/core/activity.hpp>
+#include <tensorvigil/core/clock.hpp>
+
+namespace tensorvigil::detail {
+
+/// Reports a wait or a copy when it goes out of scope. It copies the names.
+template <class Front>
+class [[nodiscard]] activity_timer {
+public:
+  /// No `front`, no work.
+  activity_timer(const Front* front, activity_kind kind, std::string_view name,
+                 std::optional<std::uint64_t> bytes, std::string_view device)
+      : front_(front), kind_(kind), bytes_(bytes) {
+    if (front_ != nullptr) {
+      name_ = name;
+      device_ = device;
+      began_ = steady_clock();
+    }
+  }
+
+  activity_timer(const activity_timer&) = delete;
+  activity_timer& operator=(const activity_timer&) = delete;
+
+  ~activity_timer() {
+    if (front_ != nullptr) {
+      const std::uint64_t ended = steady_clock();
+      front_->activity({kind_, name_, ended - began_, bytes_, device_, ended});
+    }
+  }
+
+private:
+  const Front* front_;
+  activity_kind kind_;
+  std::optional<std::uint64_t> bytes_;
+  std::string name_;
+  std::string device_;
+  std::uint64_t began_ = 0;
+};
+
+} // namespace tensorvigil::detail
