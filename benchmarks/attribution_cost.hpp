@@ -75,13 +75,12 @@ inline void measure(const char* name, perceptron& model,
 inline void report() {
   perceptron model;
   const matrix images = matrix::Random(784, 101).cwiseAbs();
-  const tv::attribution_task task{
-      .model = {[&](const tv::input_batch& batch) { return model.run(batch, nullptr); },
-                [&](const tv::input_batch& batch, std::size_t target) {
-                  return model.run(batch, &target);
-                }},
-      .input = tv::view(images.data(), {28, 28}),
-      .background = tv::view(images.data() + 784, {100, 28, 28})};
+  const tv::model_callbacks callbacks{
+      [&](const tv::input_batch& batch) { return model.run(batch, nullptr); },
+      [&](const tv::input_batch& batch, std::size_t target) { return model.run(batch, &target); }};
+  const tv::attribution_task task{.model = callbacks,
+                                  .input = tv::view(images.data(), {28, 28}),
+                                  .background = tv::view(images.data() + 784, {100, 28, 28})};
   std::printf("\nAttribution on LeNet-300-100, over the time in its callbacks:\n");
   measure("integrated gradients", model, [&] { return tv::integrated_gradients(task); });
   measure("gradient times input", model, [&] { return tv::gradient_times_input(task); });
