@@ -12,3 +12,10 @@
 #define TENSORVIGIL_NOINLINE
 #define TENSORVIGIL_COLD
 #endif
+
+// Marks what a CUDA kernel shares with the CPU.
+#if defined(__CUDACC__)
+#define TENSORVIGIL_ANYWHERE __host__ __device__
+#else
+#define TENSORVIGIL_ANYWHERE
+#endif

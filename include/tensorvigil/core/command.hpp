@@ -98,6 +98,7 @@ struct command {
     allocation,
     capacity,
     record,
+    log,
     add_hook,
     remove_hook,
     set_agreement

@@ -18,9 +18,15 @@ enum class float_class : std::uint8_t {
 
 namespace detail {
 
+/// std::bit_cast, which a CUDA kernel cannot call.
+template <class To, class From>
+TENSORVIGIL_INLINE TENSORVIGIL_ANYWHERE constexpr To same_bits(const From& value) noexcept {
+  return __builtin_bit_cast(To, value);
+}
+
 /// 2^exponent, for exponents from -1022 to 1023.
-constexpr double power_of_two(int exponent) noexcept {
-  return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52U);
+TENSORVIGIL_ANYWHERE constexpr double power_of_two(int exponent) noexcept {
+  return same_bits<double>(static_cast<std::uint64_t>(exponent + 1023) << 52U);
 }
 
 /// The bit layout of a floating-point type. Everything here is integer arithmetic: under
@@ -38,7 +44,7 @@ struct float_format {
   /// Magnitudes order as their bits do, and the non-finite ones come last.
   static constexpr Bits first_non_finite = HasInfinity ? sign - min_normal : magnitude_mask;
 
-  static constexpr float_class classify(Bits value) noexcept {
+  TENSORVIGIL_ANYWHERE static constexpr float_class classify(Bits value) noexcept {
     const Bits magnitude = value & magnitude_mask;
     if (magnitude < min_normal) {
       return magnitude == 0 ? float_class::zero : float_class::subnormal;
@@ -53,7 +59,7 @@ struct float_format {
   }
 
   /// The bits of the double with the same value.
-  static constexpr std::uint64_t widen(Bits value) noexcept {
+  TENSORVIGIL_ANYWHERE static constexpr std::uint64_t widen(Bits value) noexcept {
     if constexpr (width == 64) {
       return value;
     } else {
@@ -66,7 +72,7 @@ struct float_format {
       if (magnitude < min_normal) {
         const double unit = power_of_two(1 - bias - static_cast<int>(MantissaBits));
         const auto units = static_cast<double>(static_cast<std::int64_t>(magnitude));
-        return wide_sign | std::bit_cast<std::uint64_t>(units * unit);
+        return wide_sign | same_bits<std::uint64_t>(units * unit);
       }
       return wide_sign | ((magnitude << (52 - MantissaBits)) + (std::uint64_t{1023 - bias} << 52U));
     }
@@ -105,16 +111,16 @@ using e4m3_format = float_format<std::uint8_t, 3, false>;
 using e5m2_format = float_format<std::uint8_t, 2>;
 
 /// A double's bits, hidden from an optimiser that was told that every double is finite.
-TENSORVIGIL_INLINE std::uint64_t bits_of(double value) noexcept {
-  auto bits = std::bit_cast<std::uint64_t>(value);
-#if defined(__GNUC__)
+TENSORVIGIL_INLINE TENSORVIGIL_ANYWHERE std::uint64_t bits_of(double value) noexcept {
+  auto bits = same_bits<std::uint64_t>(value);
+#if defined(__GNUC__) && !defined(__CUDA_ARCH__)
   asm("" : "+r"(bits));
 #endif
   return bits;
 }
 
 /// An integer that orders as the double with these bits does; both zeros give 0.
-constexpr std::int64_t order_key(std::uint64_t bits) noexcept {
+TENSORVIGIL_ANYWHERE constexpr std::int64_t order_key(std::uint64_t bits) noexcept {
   const auto magnitude = static_cast<std::int64_t>(bits & f64_format::magnitude_mask);
   return (bits & f64_format::sign) != 0 ? -magnitude : magnitude;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <initializer_list>
@@ -22,7 +21,7 @@ struct moments {
   double mean_rest = 0; ///< what rounding took from `mean`; it matters if values differ as little
 
   /// Adds to the mean, and keeps what is rounded off.
-  void move_mean(double change) noexcept {
+  TENSORVIGIL_ANYWHERE void move_mean(double change) noexcept {
     const double step = fixed(mean_rest + change);
     const double moved = fixed(mean + step);
     mean_rest = step - fixed(moved - mean);
@@ -35,7 +34,7 @@ struct moments {
   }
 
   /// Changes the units, keeping the values.
-  void rescale(int new_exponent) noexcept {
+  TENSORVIGIL_ANYWHERE void rescale(int new_exponent) noexcept {
     const int change = exponent - new_exponent;
     if (change != 0) {
       mean = std::ldexp(mean, change);
@@ -50,7 +49,7 @@ struct moments {
 
   /// Each side's sums are moved to the joint mean by the binomial expansion, and then added. No
   /// large sums are subtracted, so a mean far from zero costs no accuracy.
-  void merge(moments other) noexcept {
+  TENSORVIGIL_ANYWHERE void merge(moments other) noexcept {
     if (other.count == 0) {
       return;
     }
@@ -86,21 +85,48 @@ struct moments {
 
 private:
   /// Stops -ffast-math from regrouping sums across this value.
-  static double fixed(double value) noexcept {
-    return std::bit_cast<double>(detail::bits_of(value));
+  TENSORVIGIL_ANYWHERE static double fixed(double value) noexcept {
+    return detail::same_bits<double>(detail::bits_of(value));
   }
 
-  [[nodiscard]] bool all_zero() const noexcept {
+  [[nodiscard]] TENSORVIGIL_ANYWHERE bool all_zero() const noexcept {
     return mean == 0 && m2 == 0;
   }
 
   /// Turns the central sums into sums around `mean + shift`.
-  void recentre(double shift) noexcept {
+  TENSORVIGIL_ANYWHERE void recentre(double shift) noexcept {
     const double square = shift * shift;
     m4 += square * (6 * m2 + count * square) - 4 * shift * m3;
     m3 -= shift * (3 * m2 + count * square);
     m2 += count * square;
   }
 };
+
+namespace detail {
+
+/// Turns the sums of the first four powers of x * 2^-exponent - shift into sums around the mean.
+TENSORVIGIL_INLINE TENSORVIGIL_ANYWHERE moments central_moments(const double (&powers)[4],
+                                                                double magnitudes, double count,
+                                                                double shift,
+                                                                int exponent) noexcept {
+  const double offset = powers[0] / count;
+  const double m2 = powers[1] - offset * powers[0];
+  const double m3 = powers[2] - offset * (3 * powers[1] - 2 * offset * powers[0]);
+  const double m4 =
+      powers[3] - offset * (4 * powers[2] - offset * (6 * powers[1] - 3 * offset * powers[0]));
+  moments result{count, shift, m2, m3, m4, magnitudes, exponent};
+  result.move_mean(offset);
+  return result;
+}
+
+/// Returns to plain units wherever a double can hold the fourth powers.
+TENSORVIGIL_INLINE TENSORVIGIL_ANYWHERE moments in_plain_units(moments block) noexcept {
+  if (block.exponent >= -150 && block.exponent <= 128) {
+    block.rescale(0);
+  }
+  return block;
+}
+
+} // namespace detail
 
 } // namespace tensorvigil

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <optional>
 
+#include <tensorvigil/core/attributes.hpp>
+
 namespace tensorvigil {
 
 /// Kinds of non-finite value that are there on purpose; combine them with `|`.
@@ -33,7 +35,8 @@ struct occurrences {
   std::uint64_t first = 0; ///< row-major position; meaningful if `count` is not 0
 
   /// Adds occurrences whose positions count from `offset`.
-  constexpr void merge(const occurrences& other, std::uint64_t offset = 0) noexcept {
+  TENSORVIGIL_ANYWHERE constexpr void merge(const occurrences& other,
+                                            std::uint64_t offset = 0) noexcept {
     if (other.count != 0 && (count == 0 || other.first + offset < first)) {
       first = other.first + offset;
     }
@@ -64,7 +67,8 @@ struct non_finite_counts {
             includes(expected, expect::negative_infinity) ? occurrences{} : negative_infinity};
   }
 
-  constexpr void merge(const non_finite_counts& other, std::uint64_t offset) noexcept {
+  TENSORVIGIL_ANYWHERE constexpr void merge(const non_finite_counts& other,
+                                            std::uint64_t offset) noexcept {
     nan.merge(other.nan, offset);
     positive_infinity.merge(other.positive_infinity, offset);
     negative_infinity.merge(other.negative_infinity, offset);

@@ -22,7 +22,7 @@ struct value_range {
   double min = 0;
   double max = 0;
 
-  void merge(const value_range& other) noexcept {
+  TENSORVIGIL_ANYWHERE void merge(const value_range& other) noexcept {
     min = key(other.min) < key(min) ? other.min : min;
     max = key(other.max) > key(max) ? other.max : max;
   }
@@ -32,7 +32,7 @@ struct value_range {
   }
 
 private:
-  static std::int64_t key(double value) noexcept {
+  TENSORVIGIL_ANYWHERE static std::int64_t key(double value) noexcept {
     return detail::order_key(detail::bits_of(value));
   }
 };

@@ -25,17 +25,19 @@ enum class view_error : std::uint8_t {
   complex,
   no_values,
   unsupported,
-  out_of_reach
+  out_of_reach,
+  device_error,
+  captured
 };
 
-inline constexpr view_error last_view_error = view_error::out_of_reach;
+inline constexpr view_error last_view_error = view_error::captured;
 
 constexpr std::string_view name_of(view_error error) noexcept {
   constexpr const char* names[] = {
       "none",         "too_many_axes", "negative_extent", "too_many_elements",
       "stride_count", "null_data",     "unknown_dtype",   "broken_blocks",
       "sparse",       "complex",       "no_values",       "unsupported",
-      "out_of_reach"};
+      "out_of_reach", "device_error",  "captured"};
   return names[static_cast<int>(error)];
 }
 
@@ -52,7 +54,9 @@ constexpr std::string_view describe(view_error error) noexcept {
                                      "it is complex",
                                      "it has a shape but no values",
                                      "its dtype, layout or device is not supported",
-                                     "the engine does not show it"};
+                                     "the engine does not show it",
+                                     "a call to its device failed",
+                                     "its stream was being captured into a graph"};
   return reasons[static_cast<int>(error)];
 }
 

@@ -79,6 +79,7 @@ public:
 
   TENSORVIGIL_NOINLINE verdict scalar(scalar_kind kind, std::string_view name, double value,
                                       expect expected) {
+    const bool alarm = hooks_.defers() && overtakes(kind, value) && hooks_.catch_up();
     [[maybe_unused]] const meter cost(*hub_);
     held_lock lock(hub_->observing);
     if (kind == scalar_kind::learning_rate || kind == scalar_kind::loss_scale) {
@@ -87,12 +88,19 @@ public:
     const site where = hub_->books.sites.visit(name, role::scalar, previous_);
     expected = is_finite(value) ? expected : expected | declared_at(name);
     this->template publish<on_scalar_handler>(scalar_event{where, run_, kind, value, expected});
-    return raised_.empty() && where.tracked() ? quiet()
-                                              : conclude(std::move(lock), &where, nullptr);
+    const verdict own =
+        raised_.empty() && where.tracked() ? quiet() : conclude(std::move(lock), &where, nullptr);
+    return {own.stop, own.alarm || alarm};
   }
 
   TENSORVIGIL_NOINLINE verdict control(const command& order) {
-    const bool alarm = order.what == command::verb::end_step && hooks_.run({order.flag});
+    if (order.what == command::verb::log) {
+      hub_->notify(severity::medium, order.text);
+      return quiet();
+    }
+    const bool alarm = order.what == command::verb::end_step
+                           ? hooks_.run({order.flag})
+                           : overtakes(order) && hooks_.catch_up();
     if constexpr (heard<on_collective_handler>) {
       if (order.what == command::verb::end_step && agreement_ != nullptr) {
         return end_step_together(order.flag, alarm);
@@ -165,11 +173,28 @@ private:
     if ((bad || hint.absorbs) && hint.explainer != nullptr) [[unlikely]] {
       why = hint.explainer->explain({data, stats.non_finite, run_.statistics_only});
     }
+    const bool alarm =
+        bad && stats.non_finite.without(hint.expected).total() != 0 && hooks_.catch_up();
     held_lock lock(hub_->observing);
     hints merged = hint;
     merged.expected = bad ? hint.expected | why.expected | declared_at(name) : hint.expected;
-    return observe<Role>(lock, name, data, merged, stats, why.note,
-                         why.cause ? &*why.cause : nullptr);
+    const verdict own =
+        observe<Role>(lock, name, data, merged, stats, why.note, why.cause ? &*why.cause : nullptr);
+    return {own.stop, own.alarm || alarm};
+  }
+
+  /// Whether a call would be blamed for the probes that a hook holds back, or change their meaning.
+  [[nodiscard]] bool overtakes(scalar_kind kind, double value) const {
+    const held lock(hub_->observing);
+    return !is_finite(value) || (kind == scalar_kind::loss_scale && run_.loss_scale != value);
+  }
+
+  [[nodiscard]] bool overtakes(const command& order) const {
+    if (order.what != command::verb::set_phase) {
+      return order.what == command::verb::set_step;
+    }
+    const held lock(hub_->observing);
+    return order.phase != run_.phase;
   }
 
   template <role Role, class Data>
@@ -290,6 +315,7 @@ private:
       agreement_ = order.agreement;
       break;
     case command::verb::allocation:
+    case command::verb::log:
     case command::verb::status:
       break;
     }

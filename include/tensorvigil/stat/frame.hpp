@@ -53,14 +53,7 @@ struct frame {
   /// Turns sums around the shift into sums around the mean.
   [[nodiscard]] moments central(const double (&powers)[4], double magnitudes,
                                 double count) const noexcept {
-    const double offset = powers[0] / count;
-    const double m2 = powers[1] - offset * powers[0];
-    const double m3 = powers[2] - offset * (3 * powers[1] - 2 * offset * powers[0]);
-    const double m4 =
-        powers[3] - offset * (4 * powers[2] - offset * (6 * powers[1] - 3 * offset * powers[0]));
-    moments result{count, shift, m2, m3, m4, magnitudes, exponent};
-    result.move_mean(offset);
-    return result;
+    return central_moments(powers, magnitudes, count, shift, exponent);
   }
 
   /// Prepares for a block like this one. A mean near zero is summed best with no shift at all.
@@ -74,14 +67,6 @@ inline moments constant_moments(double value, double count) noexcept {
   const int exponent = value == 0 ? 0 : frame::exponent_for<double>(std::abs(value));
   const double scaled = value * power_of_two(-exponent);
   return {count, scaled, 0, 0, 0, std::abs(scaled) * count, exponent};
-}
-
-/// Returns to plain units wherever a double can hold the fourth powers.
-inline moments in_plain_units(moments block) noexcept {
-  if (block.exponent >= -150 && block.exponent <= 128) {
-    block.rescale(0);
-  }
-  return block;
 }
 
 } // namespace tensorvigil::detail::inline TENSORVIGIL_FLAGS
