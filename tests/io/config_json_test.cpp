@@ -54,6 +54,8 @@ TEST_CASE("every field is optional, and a saved file gives only what was given")
 }
 
 TEST_CASE("a file of trustformers-debug opens, and its defaults are ours") {
+  const tv::environmental_config spelt{.energy_price_per_kwh = 0.12,
+                                       .monitoring_interval_secs = 60};
   CHECK(parsed(upstream_defaults) == tv::debug_config{.enable_tensor_inspection = true,
                                                       .enable_gradient_debugging = true,
                                                       .enable_model_diagnostics = true,
@@ -62,7 +64,8 @@ TEST_CASE("a file of trustformers-debug opens, and its defaults are ours") {
                                                       .enable_computation_graph_analysis = true,
                                                       .max_tracked_tensors = 1000,
                                                       .max_gradient_history = 100,
-                                                      .sampling_rate = 1});
+                                                      .sampling_rate = 1,
+                                                      .environmental_monitoring_config = spelt});
   CHECK(parsed(upstream_optional_parts) ==
         tv::debug_config{.neural_network_debugging_config = tv::transformer_debug_config{},
                          .distributed_debugging_config = tv::distributed_debug_config{}});
@@ -152,6 +155,11 @@ TEST_CASE("an error gives the file, the key or the line, and what was expected")
       {R"({"graph_analysis_config": true})", "graph_analysis_config must be an object"},
       {R"({"neural_network_debugging_config": {"attention_config": {"attention_threshold": 2}}})",
        "neural_network_debugging_config.attention_config.attention_threshold must be a number"},
+      {R"({"environmental_monitoring_config": {"pue": 0.9}})",
+       "environmental_monitoring_config.pue must be a finite number, 1 or more, not 0.9."},
+      {R"({"environmental_monitoring_config": {"region": "0123456789 0123456789 0123456789 )"
+       R"(0123456789 0123456789 0123456789"}})",
+       "environmental_monitoring_config.region must be text of at most 64 bytes."},
       {R"({"hooks": {}})", "hooks must be a list in [ ], not an object."},
       {R"({"hooks": [{}, {"active": true, "active": false}]})", "hooks[1].active is given twice."},
       {R"({"hooks": [{"condition": "OnNan"}]})", "hooks[0].condition must be one of Always, OnNaN"},
@@ -192,7 +200,7 @@ TEST_CASE("a saved file loads equal, and a save that fails leaves the old one") 
       .output_dir = "runs\\é",
       .sampling_rate = 0.1 + 0.2,
       .interpretability_config = {.attribution_methods = {tv::attribution_method::lrp}},
-      .environmental_monitoring_config = {.carbon_intensity_override = 12},
+      .environmental_monitoring_config = {.region = "Zürich", .carbon_intensity_override = 12},
       .statistics_only = true};
   REQUIRE_FALSE(tv::save_config({}, path));
   fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);

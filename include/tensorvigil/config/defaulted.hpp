@@ -5,7 +5,8 @@
 namespace tensorvigil {
 
 /// A setting that knows whether it was given. One that was not leaves the pipeline as it was built.
-template <class T, T Default>
+/// `Default` is anything that converts to a `T`.
+template <class T, auto Default>
 class defaulted {
 public:
   using value_type = T;

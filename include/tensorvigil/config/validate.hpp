@@ -15,6 +15,7 @@
 #include <tensorvigil/config/debug_hook.hpp>
 #include <tensorvigil/config/defaulted.hpp>
 #include <tensorvigil/config/fields.hpp>
+#include <tensorvigil/config/short_text.hpp>
 #include <tensorvigil/core/float_format.hpp>
 #include <tensorvigil/core/text.hpp>
 
@@ -69,6 +70,8 @@ constexpr const char* whole_numbers(allowed rule) noexcept {
 
 constexpr const char* real_numbers(allowed rule) noexcept {
   switch (rule) {
+  case allowed::at_least_one:
+    return "a finite number, 1 or more";
   case allowed::share:
     return "a number from 0 to 1";
   case allowed::bound:
@@ -97,8 +100,9 @@ private:
   }
 
   void check(double value, allowed rule) {
+    const double least = rule == allowed::at_least_one ? 1 : 0;
     const bool fits = rule == allowed::bound ? classify(value) != float_class::nan
-                                             : is_finite(value) && value >= 0 &&
+                                             : is_finite(value) && value >= least &&
                                                    (rule != allowed::share || value <= 1);
     if (!fits) {
       trail_.expected(real_numbers(rule), number{bits_of(value), 0});
@@ -115,6 +119,12 @@ private:
     }
   }
 
+  void check(const short_text& value, allowed /*rule*/) {
+    if (!value.fits()) {
+      trail_.fail(text({"must be text of at most ", short_text::capacity, " bytes."}));
+    }
+  }
+
   template <class Enum>
     requires std::is_enum_v<Enum>
   void check(Enum value, allowed /*rule*/) {
@@ -123,7 +133,7 @@ private:
     }
   }
 
-  template <class T, T Default>
+  template <class T, auto Default>
   void check(const defaulted<T, Default>& value, allowed rule) {
     check(static_cast<T>(value), rule);
   }

@@ -92,13 +92,19 @@ private:
     }
   }
 
+  void read(const config_tree& node, short_text& value, allowed rule) {
+    std::string whole;
+    read(node, whole, rule);
+    value = whole;
+  }
+
   template <class Enum>
     requires std::is_enum_v<Enum>
   void read(const config_tree& node, Enum& value, allowed /*rule*/) {
     value = static_cast<Enum>(index_of(node, spellings<Enum>::names));
   }
 
-  template <class T, T Default>
+  template <class T, auto Default>
   void read(const config_tree& node, defaulted<T, Default>& value, allowed rule) {
     T given = Default;
     read(node, given, rule);

@@ -53,6 +53,10 @@ private:
     return node;
   }
 
+  config_tree write(const short_text& value) {
+    return write(std::string(value.view()));
+  }
+
   template <class Enum>
     requires std::is_enum_v<Enum>
   config_tree write(Enum value) {
@@ -60,7 +64,7 @@ private:
   }
 
   /// Written as a value, a default would override the pipeline's own once it is loaded again.
-  template <class T, T Default>
+  template <class T, auto Default>
   config_tree write(const defaulted<T, Default>& value) {
     return value.given() ? write(static_cast<T>(value)) : config_tree();
   }

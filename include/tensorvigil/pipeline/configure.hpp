@@ -86,7 +86,7 @@ feature_group groups_switched_off(const Config& config, feature_group built, con
        "kernel_optimization_config", "kernel_profile");
   part(config.advanced_gpu_profiling_config, feature_group::gpu_profile,
        "advanced_gpu_profiling_config", "gpu_profile");
-  part(config.environmental_monitoring_config, feature_group::energy_profile,
+  part(config.environmental_monitoring_config.without_defaults(), feature_group::energy_profile,
        "environmental_monitoring_config", "energy_profile");
   part(config.distributed_debugging_config, feature_group::rank_check,
        "distributed_debugging_config", "rank_check");
