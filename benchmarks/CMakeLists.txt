@@ -21,6 +21,9 @@ add_executable(sharing_benchmark sharing.cpp)
 target_link_libraries(sharing_benchmark
   PRIVATE tensorvigil::tensorvigil Eigen3::Eigen Threads::Threads tensorvigil_warnings)
 
+add_executable(energy_benchmark energy.cpp)
+target_link_libraries(energy_benchmark PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
+
 # For attribution_agreement.py.
 add_library(attribution_bridge MODULE EXCLUDE_FROM_ALL attribution_bridge.cpp)
 target_link_libraries(attribution_bridge PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
@@ -48,6 +51,7 @@ add_custom_target(run_benchmarks
   COMMAND probe_benchmark
   COMMAND memory_benchmark
   COMMAND sharing_benchmark
+  COMMAND energy_benchmark
   COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
     "-DINCLUDES=$<JOIN:$<TARGET_PROPERTY:compile_benchmark,INCLUDE_DIRECTORIES>,|>"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/compile/measure.cmake"

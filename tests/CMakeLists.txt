@@ -18,6 +18,12 @@ target_sources(tensorvigil_tests_behaviour PRIVATE "${allocation_test}")
 target_link_libraries(tensorvigil_tests_behaviour
   PRIVATE tensorvigil::xtensor tensorvigil::json tensorvigil::stacktrace ${array_libraries})
 
+add_library(mock_nvml MODULE analyze/mock/nvml.cpp)
+target_link_libraries(mock_nvml PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
+add_dependencies(tensorvigil_tests_behaviour mock_nvml)
+target_compile_definitions(tensorvigil_tests_behaviour PRIVATE "MOCK_NVML=\"$<TARGET_FILE:mock_nvml>\"")
+target_link_libraries(tensorvigil_tests_behaviour PRIVATE ${CMAKE_DL_LIBS})
+
 # Linking with -ffast-math matters as well: it makes the process flush subnormals to zero.
 tensorvigil_add_suite(tensorvigil_tests_fast_math fast_math ${numeric_sources})
 target_compile_options(tensorvigil_tests_fast_math PRIVATE -ffast-math)
