@@ -1,5 +1,5 @@
 // The heap that every feature together holds, over a million steps with faults now and then; and
-// how the analysis of a graph grows, up to a million ops.
+// how the analysis of a graph grows, up to a million ops; and what following an allocation costs.
 
 #include <algorithm>
 #include <array>
@@ -9,11 +9,15 @@
 #include <cstdio>
 #include <ctime>
 #include <limits>
+#include <memory_resource>
 #include <random>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <tensorvigil/analyze/graph_analysis.hpp>
+#include <tensorvigil/analyze/memory_profile.hpp>
+#include <tensorvigil/analyze/tracked_allocator.hpp>
 #include <tensorvigil/tensorvigil.hpp>
 
 #if defined(__GLIBC__)
@@ -73,6 +77,50 @@ void graph_growth() {
   }
 }
 
+/// The CPU nanoseconds of freeing one of `live` blocks, at random, and allocating another.
+double replace_blocks(std::pmr::memory_resource& resource, std::size_t live, tv::probe debug) {
+  constexpr std::size_t pairs = 1'000'000;
+  constexpr std::size_t bytes = 64;
+  std::vector<void*> blocks(live);
+  std::ranges::generate(blocks, [&] { return resource.allocate(bytes); });
+  std::minstd_rand random(1);
+  const std::clock_t began = std::clock();
+  for (std::size_t pair = 1; pair <= pairs; ++pair) {
+    void*& block = blocks[random() % live];
+    resource.deallocate(block, bytes);
+    block = resource.allocate(bytes);
+    if (pair % 1000 == 0) {
+      debug.end_step();
+    }
+  }
+  const auto taken = static_cast<double>(std::clock() - began);
+  for (void* const block : blocks) {
+    resource.deallocate(block, bytes);
+  }
+  return 1e9 * taken / CLOCKS_PER_SEC / pairs;
+}
+
+void allocation_cost() {
+  std::printf("An allocation and its release, in ns of CPU, at best of 3:\n");
+  for (const std::size_t live : {100U, 10'000U, 1'000'000U}) {
+    std::array<double, 3> best = {};
+    best.fill(std::numeric_limits<double>::max());
+    std::size_t held = 0;
+    for (int round = 0; round < 3; ++round) {
+      const std::size_t before = heap();
+      const tv::pipeline<tv::backend::raw, tv::memory_profile> debug;
+      tv::tracked_resource off({});
+      tv::tracked_resource on(debug, {"layers.12.attention"});
+      best[0] = std::min(best[0], replace_blocks(*std::pmr::get_default_resource(), live, {}));
+      best[1] = std::min(best[1], replace_blocks(off, live, {}));
+      best[2] = std::min(best[2], replace_blocks(on, live, debug));
+      held = heap() - before;
+    }
+    std::printf("  %7zu live: bare %3.0f, off %3.0f, profiled %3.0f; the profile holds %zu KiB\n",
+                live, best[0], best[1], best[2], held / 1024);
+  }
+}
+
 void long_run() {
   const std::size_t before = heap();
   const tv::pipeline<tv::backend::raw, tv::preset::everything> debug{
@@ -110,6 +158,7 @@ void long_run() {
 int main() {
   long_run();
   graph_growth();
+  allocation_cost();
 }
 
 #else

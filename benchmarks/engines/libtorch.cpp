@@ -8,6 +8,7 @@
 
 #include <torch/torch.h>
 
+#include <tensorvigil/analyze/memory_profile.hpp>
 #include <tensorvigil/backend/libtorch.hpp>
 #include <tensorvigil/collect/trace.hpp>
 #include <tensorvigil/tensorvigil.hpp>
@@ -82,6 +83,8 @@ void measure(const std::string& title, trainer<Model> job, std::size_t rounds) {
   const tv::pipeline<tv::backend::libtorch, tv::preset::training, tv::collect::trace> full{
       quiet, tv::collect::trace{(folder / "run.jsonl").string()}};
 
+  const tv::pipeline<tv::backend::libtorch, tv::preset::guard, tv::memory_profile> profiled;
+
   const auto watched = [&](tv::probe debug, bool named) {
     return [&job, debug, named] {
       const auto watch = named ? tv::attach(debug, job.model) : tv::attach(debug);
@@ -95,6 +98,7 @@ void measure(const std::string& title, trainer<Model> job, std::size_t rounds) {
                        {"root_cause on every op", watched(recorded, false), 0, 1.05},
                        {"guard on every op, parameter and gradient", watched(guard, true), 0, 1.05},
                        {"preset::training and a trace", watched(full, true), 0, 1.10},
+                       {"guard and memory_profile, with the module", watched(profiled, true)},
                        {"isfinite().all() on every op",
                         [&] {
                           const finite_checks checking;

@@ -58,6 +58,10 @@ public:
     return bound() ? table_->interest(stream_) : tensorvigil::interest{};
   }
 
+  [[nodiscard]] TENSORVIGIL_INLINE bool is(const erased_stream& other) const noexcept {
+    return stream_ == other.stream_;
+  }
+
 private:
   struct table {
     verdict (*views[3])(void*, std::string_view, const view&, const hints&);
@@ -134,6 +138,11 @@ public:
 
   [[nodiscard]] TENSORVIGIL_INLINE bool enabled() const noexcept {
     return stream_.bound();
+  }
+
+  /// Whether both refer to the same pipeline or request, or both are off.
+  TENSORVIGIL_INLINE bool operator==(const probe& other) const noexcept {
+    return stream_.is(other.stream_);
   }
 
 private:

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -42,6 +43,12 @@ public:
     return {requests, axis};
   }
 
+  /// Gives what this thread allocates an owner, a category or both, until the result is destroyed.
+  detail::libtorch::tagging tag(std::string_view owner,
+                                memory_category category = memory_category::other) const {
+    return {owner, category};
+  }
+
 private:
   std::shared_ptr<detail::libtorch::session> session_;
 };
@@ -55,6 +62,11 @@ public:
 
   TENSORVIGIL_INLINE static libtorch_watch route(const auto& /*requests*/,
                                                  int /*axis*/ = 0) noexcept {
+    return {};
+  }
+
+  TENSORVIGIL_INLINE static libtorch_watch tag(const auto& /*owner*/,
+                                               memory_category /*category*/ = {}) noexcept {
     return {};
   }
 };

@@ -183,14 +183,11 @@ concept ignores_events = lacks<State, on_tensor_handler> && lacks<State, on_scal
 
 /// What is only for collectors.
 template <class State>
-concept ignores_records = lacks<State, on_skip_handler> && lacks<State, on_fact_handler> &&
-                          lacks<State, on_begin_handler> && lacks<State, on_end_handler>;
+concept ignores_records = lacks<State, on_skip_handler> && lacks<State, on_fact_handler>;
 
 template <class State>
 concept record_handlers = handles_or_lacks<State, on_skip_handler, const skip_event> &&
                           handles_or_lacks<State, on_fact_handler, const fact_event> &&
-                          handles_or_lacks<State, on_begin_handler, const begin_event> &&
-                          handles_or_lacks<State, on_end_handler, const end_event> &&
                           handles_or_lacks<State, on_finding_handler, const finding>;
 
 template <class State, class... Rest>
@@ -205,7 +202,9 @@ concept event_handlers =
     handles_or_lacks<State, on_collective_handler, const collective_event, Rest...> &&
     handles_or_lacks<State, on_capacity_handler, const capacity_event, Rest...> &&
     handles_or_lacks<State, on_analysis_handler, const analysis_event, Rest...> &&
-    // These two get no reporter, even in a detector.
+    // These get no reporter, even in a detector.
+    handles_or_lacks<State, on_begin_handler, const begin_event> &&
+    handles_or_lacks<State, on_end_handler, const end_event> &&
     handles_or_lacks<State, on_allocation_handler, const allocation_event> &&
     handles_or_lacks<State, read_gauges_handler, const run_state, gauges>;
 
@@ -217,13 +216,15 @@ concept detector_handlers =
 template <class State>
 concept collector_handlers =
     event_handlers<State> && record_handlers<State> && lacks<State, on_probe_handler> &&
-    !(ignores_events<State> && ignores_records<State> && lacks<State, on_finding_handler>);
+    !(ignores_events<State> && ignores_records<State> && lacks<State, on_begin_handler> &&
+      lacks<State, on_end_handler> && lacks<State, on_finding_handler>);
 
 template <class State>
 concept action_handlers = handles_or_lacks<State, on_finding_handler, const finding, incident> &&
                           (watch_handlers<State> ||
                            (lacks<State, on_probe_handler> && !lacks<State, on_finding_handler>)) &&
-                          ignores_events<State> && ignores_records<State>;
+                          ignores_events<State> && ignores_records<State> &&
+                          lacks<State, on_begin_handler> && lacks<State, on_end_handler>;
 
 template <class Policy>
 concept observer = makes_state<Policy> && states_needs<Policy> && copies_per_scope<Policy>;

@@ -120,7 +120,8 @@ protected:
     }
     if constexpr (handles<state, Handler, const Event> &&
                   (declared_as<Policy, policy_kind::collector> ||
-                   std::same_as<Event, allocation_event>)) {
+                   std::same_as<Event, allocation_event> || std::same_as<Event, begin_event> ||
+                   std::same_as<Event, end_event>)) {
       Handler::call(get<Policy>(), event);
     } else if constexpr (declared_as<Policy, policy_kind::detector> &&
                          handles<state, Handler, const Event, reporter>) {

@@ -126,7 +126,9 @@ public:
             .op_details = run_.watched && Plan::detailed,
             .activities =
                 run_.watched && (heard<on_activity_handler> || heard<on_collective_handler>),
-            .allocations = heard<on_allocation_handler>,
+            .allocations = ((!lacks<state_of<Policies>, on_allocation_handler> &&
+                             hub_->template is_on<Policies>()) ||
+                            ...),
             .needs = base::needs(role::activation) | base::needs(role::gradient) |
                      base::needs(role::parameter) | intermediate_needs};
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <tensorvigil/analyze/graph_analysis.hpp>
+#include <tensorvigil/analyze/memory_profile.hpp>
 #include <tensorvigil/analyze/op_lint.hpp>
 #include <tensorvigil/tensorvigil.hpp>
 
@@ -81,6 +82,15 @@ watcher throwing() {
 
 watcher linting() {
   return make<tv::op_lint>();
+}
+
+watcher profiling() {
+  using debugger = tv::pipeline<tv::backend::raw, tv::memory_profile, tv::detect::memory_leak>;
+  watcher run = make<tv::memory_profile, tv::detect::memory_leak>();
+  run.memory = [debug = std::static_pointer_cast<debugger>(run.owner)] {
+    return debug->get<tv::memory_profile>().result();
+  };
+  return run;
 }
 
 watcher graphing() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <tensorvigil/analyze/graph_analysis/wording.hpp>
+#include <tensorvigil/analyze/memory_profile/result.hpp>
 #include <tensorvigil/core/snapshot.hpp>
 #include <tensorvigil/probe.hpp>
 
@@ -29,6 +30,7 @@ struct watcher {
   std::function<void(unsigned)> watch_one_in = {};
   const std::vector<seen_op>* ops = nullptr;
   std::function<tv::graph_report()> graph = {};
+  std::function<tv::memory_report()> memory = {};
 
   /// Those above Low, as "kind role site".
   [[nodiscard]] std::vector<std::string> alarms() const;
@@ -44,5 +46,7 @@ watcher throwing();
 watcher linting();
 /// The analysis of the graph, alone.
 watcher graphing();
+/// The profile of memory, beside the detector of leaks.
+watcher profiling();
 
 } // namespace watchers

@@ -29,6 +29,12 @@ public:
     if (leaf_ == nullptr) {
       hook::install(node);
     }
+    if (thread.watch->follows_memory()) {
+      const parameter* const weight =
+          leaf_ != nullptr ? thread.watch->model().find(*leaf_) : nullptr;
+      owner_ = weight != nullptr ? weight->name : name_after(origin(), node.name());
+      allocator::own() = {thread.watch.get(), {owner_, memory_category::gradients}};
+    }
   }
 
   backward_node(const backward_node&) = delete;
@@ -36,6 +42,7 @@ public:
 
   ~backward_node() {
     running() = outer_;
+    allocator::own() = outer_work_;
   }
 
   /// The tensor whose gradient the node adds to, or null.
@@ -81,12 +88,22 @@ private:
     return innermost;
   }
 
+  /// Its forward op. Empty if that is not known.
+  [[nodiscard]] std::string origin() const {
+    std::string name;
+    thread_.watch->origins.recall(name, node_.thread_id(), node_.sequence_nr());
+    return name;
+  }
+
+  static std::string name_after(const std::string& origin, const std::string& type) {
+    return origin.empty() ? type : text({origin, ".", type});
+  }
+
   void check(const gradients& given, const gradients& received) {
     const std::uint64_t ended = began_ != 0 ? steady_clock() : 0;
-    std::string origin;
-    thread_.watch->origins.recall(origin, node_.thread_id(), node_.sequence_nr());
+    const std::string origin = this->origin();
     const std::string type = node_.name();
-    const std::string name = origin.empty() ? type : text({origin, ".", type});
+    const std::string name = name_after(origin, type);
     const std::vector<c10::IValue> arguments(received.begin(), received.end());
     report done{
         name,
@@ -135,6 +152,8 @@ private:
   const at::Tensor* leaf_;
   backward_node* outer_;
   std::uint64_t began_;
+  std::string owner_; // of what it allocates
+  allocator::work outer_work_ = allocator::own();
 };
 
 } // namespace tensorvigil::detail::libtorch

@@ -156,6 +156,9 @@ private:
         state.thread.catch_up();
         state.op.begin(state.thread, call, *op);
         state.open = &call;
+        if (state.thread.watch->follows_memory()) {
+          allocator::own() = {state.thread.watch.get(), state.op.tag(state.thread)};
+        }
       });
       mute::flag() = state.open != nullptr;
     }
@@ -166,6 +169,7 @@ private:
     if (context != nullptr) {
       state.thread.guarded([&] { static_cast<node_context*>(context)->node.end(); });
     } else if (state.open == &call) {
+      allocator::own() = {};
       state.thread.guarded([&] { state.op.end(state.thread, call); });
       state.op.release();
       state.open = nullptr;

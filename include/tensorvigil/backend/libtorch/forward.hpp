@@ -104,6 +104,16 @@ public:
     }
   }
 
+  /// For what it allocates. An op that reads no tensor makes data, and one that follows a backward
+  /// pass is the optimiser's.
+  [[nodiscard]] memory_tag tag(const lane& thread) const {
+    const auto has_tensor = [](const c10::IValue& each) {
+      return each.isTensor() || each.isTensorList();
+    };
+    const bool layer = !thread.after_backward && std::ranges::any_of(arguments_, has_tensor);
+    return {name_, layer ? memory_category::activations : memory_category::tensor};
+  }
+
   /// Lets go of the tensors, so that they live no longer than they would unwatched.
   void release() noexcept {
     arguments_.clear();

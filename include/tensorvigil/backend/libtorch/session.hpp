@@ -12,9 +12,11 @@
 
 #include <ATen/ATen.h>
 
+#include <tensorvigil/backend/libtorch/allocator.hpp>
 #include <tensorvigil/backend/libtorch/model.hpp>
 #include <tensorvigil/backend/libtorch/namer.hpp>
 #include <tensorvigil/backend/libtorch/tensor.hpp>
+#include <tensorvigil/backend/libtorch/weight_blocks.hpp>
 #include <tensorvigil/core/step_hook.hpp>
 #include <tensorvigil/probe.hpp>
 #include <tensorvigil/stat/scan.hpp>
@@ -79,6 +81,10 @@ public:
     for (parameter& each : model_.buffers) {
       each.name.insert(0, prefix_);
     }
+    if (follows_memory_) {
+      weights_.update(debug_, model_);
+      allocator::add(this, debug_);
+    }
     debug_.add_hook(*this);
   }
 
@@ -88,6 +94,9 @@ public:
     open_ = false;
     end_evaluation(false);
     debug_.remove_hook(*this);
+    if (follows_memory_) {
+      allocator::remove(this);
+    }
     model_ = {};
   }
 
@@ -113,6 +122,9 @@ public:
     }
     if (learned) {
       origins.forget();
+    }
+    if (follows_memory_) {
+      weights_.update(debug_, model_);
     }
     step_.fetch_add(1, std::memory_order_relaxed);
     return all;
@@ -153,6 +165,9 @@ public:
   }
   [[nodiscard]] const libtorch::model& model() const noexcept {
     return model_;
+  }
+  [[nodiscard]] bool follows_memory() const noexcept {
+    return follows_memory_;
   }
   /// Counts the calls of `end_step`.
   [[nodiscard]] std::uint64_t step() const noexcept {
@@ -206,6 +221,8 @@ private:
   std::atomic<bool> began_evaluation_{false};
   std::atomic<bool> had_backward_{false};
   std::atomic<std::uint64_t> step_{0};
+  bool follows_memory_ = debug_.interest().allocations;
+  weight_blocks weights_;
   std::shared_mutex open_mutex_;
   bool open_ = true;
 };
