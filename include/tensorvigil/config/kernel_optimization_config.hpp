@@ -6,12 +6,12 @@
 
 namespace tensorvigil {
 
-/// Settings for advice on slow kernels.
+/// Settings for `kernel_profile`.
 struct kernel_optimization_config {
-  bool enable_launch_config_optimization = true;
-  bool enable_memory_access_optimization = true;
+  bool enable_launch_config_optimization = true; ///< swarms of tiny ops
+  bool enable_memory_access_optimization = true; ///< ops far below the peak bandwidth
   bool enable_kernel_fusion = true;
-  bool enable_regression_detection = true;
+  bool enable_regression_detection = true; ///< against a baseline, and within the run
   std::size_t max_optimization_suggestions = 10;
   double min_improvement_threshold = 5; ///< percent
 
