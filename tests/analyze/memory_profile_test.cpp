@@ -84,11 +84,9 @@ struct program {
   [[nodiscard]] std::string said() const {
     std::string all;
     for (const tv::finding& found : debug.snapshot().findings) {
-      tv::detail::append(all, {all.empty() ? "" : ", ",
-                               found.severity == tv::severity::low      ? "low "
-                               : found.severity == tv::severity::medium ? "medium "
-                                                                        : "high ",
-                               found.site});
+      constexpr const char* levels[] = {"info ", "low ", "medium ", "high ", "critical "};
+      tv::detail::append(
+          all, {all.empty() ? "" : ", ", levels[static_cast<int>(found.severity)], found.site});
     }
     return all;
   }
@@ -130,7 +128,8 @@ TEST_CASE("live bytes, peaks and what was live then agree with a copy made at ea
     run.debug.allocated(at(address), bytes, {name, static_cast<category>(which / 2), device});
     blocks[{device, address}] = {name, bytes};
     live[{device, name}] += bytes;
-    if ((total[device] += bytes) > peak[device]) {
+    total[device] += bytes;
+    if (total[device] > peak[device]) {
       peak[device] = total[device];
       at_peak[device] = live;
     }

@@ -92,7 +92,7 @@ TEST_CASE("a graph that is kept is one leak, owned by its largest saved tensor")
   REQUIRE(leaks.size() == 1);
   CHECK(leaks[0].site == "fc1.relu");
   // The input, the hidden layer and the output.
-  CHECK(leaks[0].measured("bytes_per_request") == (1 + 2 + 1) * 8 * row_bytes);
+  CHECK(leaks[0].measured("bytes_per_request") == row_bytes * 8 * (1 + 2 + 1));
 }
 
 TEST_CASE("a server's bounded caches are no leak") {

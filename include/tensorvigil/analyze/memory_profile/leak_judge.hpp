@@ -14,14 +14,21 @@
 
 namespace tensorvigil::detail::memory {
 
+inline role role_of(memory_category category) noexcept {
+  switch (category) {
+  case memory_category::activations:
+    return role::activation;
+  case memory_category::gradients:
+    return role::gradient;
+  case memory_category::weights:
+    return role::parameter;
+  default:
+    return role::scalar;
+  }
+}
+
 /// A finding about an owner stands at its name.
 inline finding finding_at(const account& where, const char* kind, severity level) {
-  const auto role_of = [](memory_category category) {
-    return category == memory_category::activations ? role::activation
-           : category == memory_category::gradients ? role::gradient
-           : category == memory_category::weights   ? role::parameter
-                                                    : role::scalar;
-  };
   return {.kind = kind,
           .severity = level,
           .site = where.owner ? std::string(shown_owner(*where.owner))
@@ -152,6 +159,19 @@ private:
     }
   }
 
+  static const char* advice_for(const suspect& main) noexcept {
+    if (main.held->category == memory_category::cache) {
+      return "It is tagged as a cache. Check that it evicts, and set memory_profile's allowance to "
+             "its limit.";
+    }
+    return main.piles_up()
+               ? "Its blocks pile up. Look for what keeps them, such as a list of outputs, or a "
+                 "loss that was not detached and so keeps its graph. If it is a cache that is "
+                 "still filling, tag it as one."
+               : "Its blocks are replaced by ever larger ones, as those of a cache or a history "
+                 "are. If that has a limit, set memory_profile's allowance to it.";
+  }
+
   TENSORVIGIL_COLD static finding write_up(std::span<const suspect> group, severity level,
                                            const device_accounts& device) {
     const suspect& main = group.front();
@@ -171,16 +191,7 @@ private:
       }
       append(found.message, {", that is ", all.wording(), "."});
     }
-    found.advice =
-        main.held->category == memory_category::cache
-            ? "It is tagged as a cache. Check that it evicts, and set memory_profile's allowance "
-              "to its limit."
-        : main.piles_up()
-            ? "Its blocks pile up. Look for what keeps them, such as a list of outputs, or a loss "
-              "that was not detached and so keeps its graph. If it is a cache that is still "
-              "filling, tag it as one."
-            : "Its blocks are replaced by ever larger ones, as those of a cache or a history are. "
-              "If that has a limit, set memory_profile's allowance to it.";
+    found.advice = advice_for(main);
     all.give_evidence(found, static_cast<double>(device.whole.live.bytes));
     found.add_evidence("owners", static_cast<double>(group.size()));
     return found;
