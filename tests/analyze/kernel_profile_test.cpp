@@ -448,6 +448,18 @@ TEST_CASE("an op that turns slow within a run is named") {
   }
 }
 
+TEST_CASE("attention that grows with its context raises nothing") {
+  debugger debug;
+  for (std::uint64_t token = 1; token < 300; ++token) {
+    debug.op({"attention", "attention", {}, token * 10 * ms});
+    debug.op({"up", "matmul", {}, 500 * ms});
+    debug.op({"down", "matmul", {}, 500 * ms});
+    debug.step_time(1 + static_cast<double>(token) / 100);
+    debug.end_step();
+  }
+  CHECK(debug.snapshot().findings.empty());
+}
+
 TEST_CASE("the slowest steps are listed with what accounts for them") {
   debugger debug;
   for (int step = 0; step < 40; ++step) {
@@ -527,6 +539,22 @@ TEST_CASE("weights that decay into subnormals are one finding, with the op's tim
   train(quiet, 3, 1);
   CHECK(quiet.snapshot().findings.empty());
   CHECK(op_named(quiet, "product").subnormal_share == Approx(1.0 / 3));
+}
+
+TEST_CASE("weights that were probed once are followed through a view to the op that reads them") {
+  debugger debug;
+  debug.parameter("fc.weight", std::vector(300, 1e-40F));
+  const tv::op_tensor stored = at(1);
+  const tv::op_details view{{&stored, 1}, {&stored, 1}};
+  const std::string_view names[] = {"fc.weight", "fc.t"};
+  repeat(debug, 1, [&] {
+    debug.op({"fc.t", "t", {&names[0], 1}, 600 * ms, {}, &view});
+    debug.op({"fc.addmm", "addmm", {&names[1], 1}, 400 * ms});
+  });
+  CHECK(only_finding(debug).site == "fc.weight");
+  CHECK(only_finding(debug).severity == tv::severity::low);
+  CHECK(
+      contains(only_finding(debug).message, "\"fc.addmm\" reads it and takes 400 ms; it was not"));
 }
 
 TEST_CASE("a baseline of version 1 opens however it was saved, and a bad one says why") {

@@ -37,7 +37,7 @@ struct kernel_profile {
   std::string_view baseline = {}; ///< a file that `save_baseline` wrote
   machine_peaks peaks = {};
   machine_peaks device_peaks = {};
-  double notable_share = 0.2; ///< of the steps' time, for waits, tiny ops and an op that slows down
+  double notable_share = 0.2; ///< of the time, for waits, tiny ops and an op that slows down
   double tiny_op_seconds = 10e-6;
   double slow_share_of_peak = 0.05;
   double machine_tolerance = 0.25; ///< how much slower the whole machine may be than the baseline's

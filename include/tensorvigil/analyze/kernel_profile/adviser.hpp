@@ -67,7 +67,8 @@ private:
     const bool on_device = round.tiny[1].nanoseconds > round.tiny[0].nanoseconds;
     const tiny_ops& tiny = round.tiny[on_device ? 1 : 0];
     tiny_.note(tiny.calls >= least_swarm * round.steps && round.nanoseconds > 0 &&
-               tiny.nanoseconds >= books.settings.notable() * round.nanoseconds);
+               tiny.nanoseconds > books.settings.notable() * tiny.all_ops &&
+               tiny.nanoseconds >= books.settings.least_gain() * round.nanoseconds);
     if (tiny_.is_news()) {
       advise(books, report, describe_tiny(tiny, round, on_device));
       tiny_.reported = true;

@@ -55,10 +55,11 @@ inline bool is_shaped(const op_details& op) noexcept {
          std::ranges::all_of(op.outputs, shaped);
 }
 
+/// `op` is a view, or is shaped.
 inline op_work work_of(std::string_view type, const op_details& op) {
   using graphs::formula;
-  if (is_view(op) || !is_shaped(op)) {
-    return {.view = is_view(op)};
+  if (is_view(op)) {
+    return {.view = true};
   }
   double bytes = 0;
   std::uint64_t read = 0;
@@ -89,8 +90,9 @@ inline op_work work_of(std::string_view type, const op_details& op) {
     work.bytes = bytes;
   }
   work.elementwise = which == formula::per_element && made >= largest && letters != "cumsum";
-  work.can_reach_peak =
-      which >= formula::product || copies || matches("add|sub|mul|scale|neg|abs|relu|sum", letters);
+  // Attention may skip what is masked, so its FLOPs are only a bound.
+  const bool product = which >= formula::product && which != formula::attention;
+  work.can_reach_peak = product || copies || matches("add|sub|mul|scale|neg|abs|relu|sum", letters);
   return work;
 }
 

@@ -58,6 +58,7 @@ private:
 struct tiny_ops {
   std::uint64_t calls = 0;
   double nanoseconds = 0;
+  double all_ops = 0; ///< the time of those of any size on the same clock
 };
 
 /// A few steps, of whichever requests, that are judged together.
@@ -76,7 +77,6 @@ struct step_sums {
   double input = 0;
   double synchronization = 0;
   double on_device = 0; ///< waits that name one
-  double device_ops = 0;
   std::array<tiny_ops, 2> tiny = {};
 };
 

@@ -85,20 +85,19 @@ private:
     return timed.key.device.empty() ? 0 : 1;
   }
 
-  /// `times` is the least multiple of the reference's median.
-  [[nodiscard]] bool exceeds(const row& timed, reference then, double times,
-                             double allowance) const noexcept {
+  [[nodiscard]] bool exceeds(const row& timed, reference then, double allowance) const noexcept {
     const std::optional<pace>& earlier = timed.steady.*then;
     return earlier && timed.steady.latest && earlier->median > 0 &&
-           timed.steady.latest->lower_quartile > std::max(earlier->p90, times * earlier->median) *
-                                                     allowance * (1 + rules_.least_gain());
+           timed.steady.latest->lower_quartile >
+               earlier->p90 * allowance * (1 + rules_.least_gain());
   }
 
+  /// Within a run the time must double. Attention grows with its context, even where its shapes do
+  /// not show it, and what grows in proportion to the steps stays under that bar.
   void judge_op(row& op) const noexcept {
     const double tolerance = rules_.machine_tolerance;
-    op.regressed.note(
-        exceeds(op, &series::saved, 1, from_saved_[clock_of(op)].allowance(tolerance)));
-    op.slowed.note(exceeds(op, &series::usual, 2, from_usual_[clock_of(op)].allowance(tolerance)));
+    op.regressed.note(exceeds(op, &series::saved, from_saved_[clock_of(op)].allowance(tolerance)));
+    op.slowed.note(exceeds(op, &series::usual, 2 * from_usual_[clock_of(op)].allowance(tolerance)));
     op.cause = op.regressed.reported || op.slowed.reported || op.subnormals ? op.cause : 0;
   }
 
@@ -106,8 +105,7 @@ private:
   void judge_other(row& timed) const noexcept {
     const double tolerance = rules_.machine_tolerance;
     const double allowance = std::min(from_saved_[0].allowance(tolerance), 1 + tolerance);
-    timed.regressed.note(timed.kind == row_kind::step &&
-                         exceeds(timed, &series::saved, 1, allowance));
+    timed.regressed.note(timed.kind == row_kind::step && exceeds(timed, &series::saved, allowance));
   }
 
   void raise_ops(streak row::* which, reference then, const drift (&others)[2], double least) {

@@ -123,9 +123,9 @@ private:
     table.rows[index].times.add(time);
     open_step& step = own.step;
     step.add(index, time);
-    step.sums.device_ops += op.device.empty() ? 0 : static_cast<double>(time);
+    tiny_ops& tiny = step.sums.tiny[op.device.empty() ? 0 : 1];
+    tiny.all_ops += static_cast<double>(time);
     if (static_cast<double>(time) < 1e9 * settings.tiny_op_seconds) {
-      tiny_ops& tiny = step.sums.tiny[op.device.empty() ? 0 : 1];
       ++tiny.calls;
       tiny.nanoseconds += static_cast<double>(time);
     }
@@ -164,13 +164,15 @@ private:
   /// To wait for a device is no loss for as long as it works.
   void tally(const open_step& step, double time) {
     const auto& sums = step.sums;
-    const double idle = sums.device_ops > 0 ? std::max(sums.on_device - sums.device_ops, 0.0) : 0;
-    blind_device_waits = blind_device_waits || (sums.on_device > 0 && sums.device_ops == 0);
+    const double busy = sums.tiny[1].all_ops;
+    const double idle = busy > 0 ? std::max(sums.on_device - busy, 0.0) : 0;
+    blind_device_waits = blind_device_waits || (sums.on_device > 0 && busy == 0);
     ++round.steps;
     round.nanoseconds += time;
     round.input.add(sums.input);
     round.synchronization.add(sums.synchronization + idle);
     for (std::size_t clock = 0; clock < 2; ++clock) {
+      round.tiny[clock].all_ops += sums.tiny[clock].all_ops;
       round.tiny[clock].calls += sums.tiny[clock].calls;
       round.tiny[clock].nanoseconds += sums.tiny[clock].nanoseconds;
     }

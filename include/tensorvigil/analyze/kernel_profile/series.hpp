@@ -78,7 +78,7 @@ public:
 
   /// `usual` lags by a window, or the one in which an op turned slow would raise its own bar.
   void absorb(bool slow) {
-    usual = slow ? usual : pace_of(past_);
+    usual = slow || windows_ < 2 ? usual : pace_of(past_);
     ++windows_;
     past_.merge(recent_);
     recent_.clear();

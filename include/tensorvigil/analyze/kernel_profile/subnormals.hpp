@@ -39,10 +39,10 @@ public:
     }
   }
 
-  /// Before the call is added to `own.times`. An op reads its inputs, and the weights of the layer
-  /// that it is named after.
+  /// Before the call is added to `own.times`. An op reads its inputs, what they are views of, and
+  /// the weights of the layer that it is named after.
   void on_op(const op_info& op, row& own, std::uint64_t round) {
-    if (sources_.entries.empty() || own.mixed || (own.work && own.work->view)) {
+    if (sources_.entries.empty() || own.mixed) {
       return;
     }
     source worst;
@@ -53,7 +53,16 @@ public:
         input = name;
       }
     };
-    std::ranges::for_each(op.inputs, consider);
+    for (const std::string_view name : op.inputs) {
+      const std::string* const viewed = views_.find(name);
+      consider(viewed != nullptr && !viewed->empty() ? *viewed : name);
+    }
+    if (own.work && own.work->view) {
+      if (std::string* const viewed = views_.find_or_add(op.name)) {
+        *viewed = std::string(input);
+      }
+      return;
+    }
     if (const std::string* const weight = layers_.find(op.name)) {
       consider(*weight);
     }
@@ -80,7 +89,8 @@ private:
   };
 
   name_table<source> sources_;
-  name_table<std::string> layers_;
+  name_table<std::string> layers_; // these two hold the names of sources
+  name_table<std::string> views_;
 };
 
 /// What an op takes without subnormals, and where that was seen.

@@ -88,8 +88,10 @@ public:
       key.name = op.name;
       key.shapes = text({inputs, inputs.empty() ? "" : " -> ", list(tensors.outputs)});
     });
-    if (row& own = rows[index];
-        !own.work && !own.mixed && (is_shaped(tensors) || is_view(tensors))) {
+    // What ggml runs between two cuts reads weights that it does not name.
+    if (row& own = rows[index]; !own.work && !own.mixed &&
+                                (is_shaped(tensors) || is_view(tensors)) && op.type != "layer" &&
+                                op.type != "nodes") {
       own.work = work_of(op.type, tensors);
     }
     return index;

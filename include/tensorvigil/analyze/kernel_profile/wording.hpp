@@ -135,9 +135,10 @@ inline finding describe_tiny(const tiny_ops& tiny, const round_tally& round, boo
   const double share = std::min(tiny.nanoseconds / round.nanoseconds, 1.0);
   const double mean = tiny.nanoseconds / static_cast<double>(tiny.calls);
   finding found = finding_at("step_time", role::scalar, "tiny_ops", severity::low, share);
-  found.message = text({"goes by ", percent(share), " to ", tiny.calls / round.steps,
-                        on_device ? " tiny kernels" : " tiny ops", " a step, of ",
-                        nanoseconds(mean), " each."});
+  found.message =
+      text({"holds ", tiny.calls / round.steps, on_device ? " tiny kernels" : " tiny ops", " of ",
+            nanoseconds(mean), " each, which are ", percent(tiny.nanoseconds / tiny.all_ops),
+            " of the ops' time."});
   found.advice =
       "Each call has a fixed cost. Work on whole batches, fuse them, or capture a graph.";
   found.add_evidence("ops_per_step",
