@@ -4,7 +4,7 @@ set(array_libraries Eigen3::Eigen dlpack::dlpack ${mdspan_target})
 file(GLOB numeric_sources CONFIGURE_DEPENDS core/*.cpp simd/*.cpp stat/*.cpp detect/*.cpp)
 file(GLOB other_sources CONFIGURE_DEPENDS
   config/*.cpp io/*.cpp collect/*.cpp act/*.cpp pipeline/*.cpp report/*.cpp backend/*.cpp
-  analyze/*.cpp probe_test.cpp)
+  backend/cuda/*.cpp analyze/*.cpp probe_test.cpp)
 # It replaces the global operator new, so it cannot be combined with the others.
 set(allocation_test "${CMAKE_CURRENT_SOURCE_DIR}/pipeline/allocation_test.cpp")
 list(REMOVE_ITEM other_sources "${allocation_test}")
@@ -15,6 +15,7 @@ tensorvigil_add_suite(tensorvigil_tests unit ${numeric_sources})
 tensorvigil_add_suite(tensorvigil_tests_behaviour behaviour ${other_sources})
 target_compile_options(tensorvigil_tests_behaviour PRIVATE -O0)
 target_sources(tensorvigil_tests_behaviour PRIVATE "${allocation_test}")
+target_include_directories(tensorvigil_tests_behaviour PRIVATE backend/cuda/mock)
 target_link_libraries(tensorvigil_tests_behaviour
   PRIVATE tensorvigil::xtensor tensorvigil::json tensorvigil::stacktrace ${array_libraries})
 
