@@ -68,8 +68,9 @@ public:
     left_out.snapshots = report_sites(out);
     anomalies_.report(out);
     left_out.anomalies = anomalies_.dropped();
-    out.health_metrics = health_.report(detail::collecting::ratio(layers.sound, layers.judged),
-                                        share_of_live_units(out), anomalies_.worst());
+    out.health_metrics =
+        health_.report(detail::collecting::ratio(layers.sound, layers.judged),
+                       share_of_live_units(out), out.anomalies, anomalies_.worst());
     out.left_out = left_out;
     return out;
   }

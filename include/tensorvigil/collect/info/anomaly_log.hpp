@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <tensorvigil/collect/info/performance.hpp>
 #include <tensorvigil/collect/info/records.hpp>
 #include <tensorvigil/collect/info/site_history.hpp>
 #include <tensorvigil/core/finding.hpp>
@@ -18,7 +19,7 @@ namespace tensorvigil::detail::collecting {
 
 inline info::anomaly_type anomaly_type_of(const finding& found) {
   using enum info::anomaly_type;
-  if (found.kind == "non_finite") {
+  if (matches("non_finite|rank_non_finite", found.kind)) {
     return found.measured("nan_count").value_or(0) > 0 ? nan_values : infinite_values;
   }
   constexpr std::pair<std::string_view, info::anomaly_type> nearest[] = {
@@ -27,41 +28,15 @@ inline info::anomaly_type anomaly_type_of(const finding& found) {
       {"dead_units|duplicate_units", dead_neurons},
       {"saturated_units", activation_saturation},
       {"memory_leak", memory_leak},
-      {"slowdown|overfitting|plateau", performance_degradation},
-      {"shape_conflict", shape_mismatch}};
+      {"overfitting|plateau|energy_alert|carbon_alert|rank_timeout|lost_rank",
+       performance_degradation},
+      {"shape_conflict|collective_mismatch|step_mismatch", shape_mismatch}};
   for (const auto& [kinds, type] : nearest) {
     if (matches(kinds, found.kind)) {
       return type;
     }
   }
-  return numeric_instability;
-}
-
-inline std::optional<info::performance_issue> performance_issue_of(const info::anomaly& seen) {
-  const auto evidence = [&](const char* name) {
-    const auto found = seen.evidence->find(name);
-    return found == seen.evidence->end() ? info::figure{} : found->second;
-  };
-  info::performance_issue issue{.affected_components = {seen.location},
-                                .optimizations = seen.suggested_fixes,
-                                .step = seen.step};
-  if (seen.kind == "memory_leak") {
-    issue.issue_type = info::performance_issue_type::memory_inefficiency;
-    const info::figure growth = evidence("growth_bytes");
-    if (const info::figure first = evidence("first_bytes"); first && growth) {
-      issue.impact = share_of(*growth, *first + *growth);
-    }
-    return issue;
-  }
-  if (seen.kind == "slowdown") {
-    issue.issue_type = info::performance_issue_type::compute_bottleneck;
-    const info::figure usual = evidence("usual_seconds");
-    if (const info::figure seconds = evidence("seconds"); seconds && usual) {
-      issue.impact = share_of(*seconds - *usual, *seconds);
-    }
-    return issue;
-  }
-  return std::nullopt;
+  return issue_type_of(found.kind) ? performance_degradation : numeric_instability;
 }
 
 /// Findings as anomalies. Past its capacity it keeps the earliest half, where causes are, and the

@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include <tensorvigil/collect/info/gradient_history.hpp>
+#include <tensorvigil/collect/info/performance.hpp>
 #include <tensorvigil/collect/info/records.hpp>
 #include <tensorvigil/collect/info/ring.hpp>
 #include <tensorvigil/core/event.hpp>
@@ -140,7 +142,12 @@ public:
   }
 
   [[nodiscard]] info::model_health_metrics report(info::figure gradients, info::figure activations,
+                                                  const std::vector<info::anomaly>& anomalies,
                                                   std::optional<severity> worst) const {
+    const auto less_impact = [&](info::figure trend, bool of_memory) {
+      const info::figure impact = worst_impact(anomalies, of_memory);
+      return impact ? std::min(trend.value_or(1), 1 - *impact) : trend;
+    };
     // A run that stops at a fault never ends that step.
     series finite_steps = finite_steps_;
     if (step_.probed) {
@@ -149,8 +156,8 @@ public:
     info::model_health_metrics out{
         .gradient_health = gradients,
         .activation_health = activations,
-        .memory_health = memory_.not_grown(),
-        .performance_health = step_time_.not_grown(),
+        .memory_health = less_impact(memory_.not_grown(), true),
+        .performance_health = less_impact(step_time_.not_grown(), false),
         .stability_indicators = {finite_steps.mean(),
                                  loss_.smooth(),
                                  memory_.smooth(),
