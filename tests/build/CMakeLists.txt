@@ -5,8 +5,8 @@
 # `headers_alone` builds them.
 set(include_root "${PROJECT_SOURCE_DIR}/include")
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_root}" "${include_root}/*.hpp")
-# The `engines` preset compiles these.
-list(FILTER headers EXCLUDE REGEX "/backend/(libtorch|ggml|llama|onnxruntime)[./]")
+# The presets `engines` and `command` compile these.
+list(FILTER headers EXCLUDE REGEX "/backend/(libtorch|ggml|llama|onnxruntime|mpi)[./]")
 set(sources "")
 set(all_includes "")
 foreach(header IN LISTS headers)

@@ -136,10 +136,14 @@ public:
     return send({.what = verb::activity, .activity = &done});
   }
 
-  /// Says that this rank enters a collective, and times it until the result is destroyed. A trace
-  /// is written out first, as the rank may never come back.
+  /// Says that this rank enters a collective. A trace is written out, as it may never come back.
+  TENSORVIGIL_INLINE verdict collective(const collective_info& next) const {
+    return send({.what = verb::collective, .collective = &next});
+  }
+
+  /// The same, and times the wait for the others until the result is destroyed.
   TENSORVIGIL_INLINE stopwatch time_collective(const collective_info& next) const {
-    send({.what = verb::collective, .collective = &next});
+    collective(next);
     return time_activity(activity_kind::collective, next.name);
   }
 

@@ -67,6 +67,11 @@ public:
     return number_ >= 0;
   }
 
+  /// Whether a process that is alive has claimed this file, as far as its file system tells.
+  [[nodiscard]] bool is_claimed() const noexcept {
+    return is_open() && ::flock(number_, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  }
+
   [[nodiscard]] bool is_regular() const noexcept {
     struct stat found = {};
     return ::fstat(number_, &found) == 0 && S_ISREG(found.st_mode);

@@ -11,11 +11,15 @@
 namespace tensorvigil::detail {
 
 /// Gives the lines that are there to `read`, which answers with its cursor's fault. A last line
-/// that is cut off, as a killed writer leaves it, goes to `warn`; unless it is also the first.
+/// that is cut off, as a killed writer leaves it, goes to `warn`; unless it is also the first. It
+/// stops early once `paused` is set.
 std::optional<failure> read_json_lines(line_reader& lines, bool growing, const auto& read,
-                                       const auto& warn) {
+                                       const auto& warn, const bool& paused = false) {
   while (const std::optional<std::string_view> line = lines.next(growing)) {
     const std::optional<json_cursor::fault> fault = read(*line);
+    if (!fault && paused) {
+      break;
+    }
     if (!fault) {
       continue;
     }

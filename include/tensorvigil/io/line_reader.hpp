@@ -27,7 +27,8 @@ public:
   std::function<void(std::uint64_t)> on_progress;
 
   /// "-" is standard input.
-  explicit line_reader(std::string path) : path_(std::move(path)) {
+  explicit line_reader(std::string path, std::size_t block_bytes = std::size_t{64} << 10U)
+      : path_(std::move(path)), block_bytes_(std::max<std::size_t>(block_bytes, 64)) {
     file_ =
         path_ == "-" ? detail::descriptor::standard_input() : detail::descriptor::to_read(path_);
     if (!file_.is_open()) {
@@ -127,8 +128,8 @@ private:
     searched_ -= std::exchange(start_, 0);
 
     const std::size_t kept = raw_.size();
-    raw_.resize(kept + block_bytes);
-    const std::optional<std::size_t> got = file_.read(raw_.data() + kept, block_bytes);
+    raw_.resize(kept + block_bytes_);
+    const std::optional<std::size_t> got = file_.read(raw_.data() + kept, block_bytes_);
     raw_.resize(kept + got.value_or(0));
     bytes_read_ += got.value_or(0);
     if (on_progress) {
@@ -178,9 +179,8 @@ private:
     failed_ = {.file = path_, .reason = std::move(reason)};
   }
 
-  static constexpr std::size_t block_bytes = std::size_t{64} << 10U;
-
   std::string path_;
+  std::size_t block_bytes_;
   detail::descriptor file_;
   encoding encoding_ = encoding::unknown;
   char line_end_ = '\n';

@@ -21,13 +21,19 @@ public:
 
   /// Reads what a segment has. If it is `growing`, call this again for more.
   [[nodiscard]] std::optional<failure> read(line_reader& lines, bool growing = false) {
+    paused_ = false;
     std::optional<failure> failed = detail::read_json_lines(
         lines, growing, [&](std::string_view line) { return parser_.read(line, lines); },
-        [&](const failure& warning) { listener_.on_warning(warning); });
+        [&](const failure& warning) { listener_.on_warning(warning); }, paused_);
     if (!failed && !growing && lines.lines_given() == 0) {
       failed = {.file = lines.path(), .reason = "is empty."};
     }
     return failed;
+  }
+
+  /// For the listener: `read` returns after this line, and can be called again.
+  void pause() noexcept {
+    paused_ = true;
   }
 
   /// Whether the latest run has come to its end, as opposed to running or having been killed.
@@ -43,6 +49,7 @@ public:
 private:
   trace_listener& listener_;
   detail::tracing::parser parser_;
+  bool paused_ = false;
 };
 
 /// Reads a trace with all the segments beside it. What came before a failure has been heard.

@@ -9,10 +9,11 @@ namespace tensorvigil::detail {
 /// What a pipeline and a scope both offer: the probes, and a way to each feature's results.
 template <class Front, class Backend, class Plan>
 class front : public probe_calls<Front, Backend, Plan::enabled, Plan::timed> {
+public:
+  /// Whether a feature is compiled in.
   template <class Policy>
   static constexpr bool has = Plan::policies::template contains<Policy>;
 
-public:
   [[nodiscard]] TENSORVIGIL_INLINE static constexpr bool enabled() noexcept {
     return Plan::enabled;
   }

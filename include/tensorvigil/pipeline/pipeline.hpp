@@ -46,6 +46,10 @@ class pipeline : public detail::front<pipeline<Backend, Features...>, Backend,
 public:
   using scope_type = detail::scope<Backend, plan>;
 
+  /// Whether a feature is among its entries, even if `when` leaves it out.
+  template <class Policy>
+  static constexpr bool names = composed::named::template contains<Policy>;
+
   TENSORVIGIL_INLINE pipeline() : engine_(detail::settings_tag{}) {}
 
   /// Settings are values of the policies, of `log_sink`, `limits` and `debug_config`, in any order.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -56,30 +58,50 @@ inline std::optional<trace_header> peek_header(const std::string& path) {
                                                                 : std::nullopt;
 }
 
-/// `path`, and the files beside it that a restart or a rotation made. The empty ones are left out,
-/// and so is a missing `path`, unless there is nothing else.
-inline std::vector<std::string> family_of(const std::string& path) {
-  namespace fs = std::filesystem;
-  const fs::path folder = fs::path(path).parent_path();
-  const auto [before, after] = segment_affixes(fs::path(path).filename().string());
-  std::vector<std::string> family;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; entry != end;
-       entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
-    const std::size_t digits_end =
-        std::min(name.find_first_not_of("0123456789", before.size()), name.size());
-    if (name.starts_with(before) && digits_end > before.size() &&
-        name.substr(digits_end) == after && entry->is_regular_file(error) &&
-        entry->file_size(error) != 0) {
-      family.push_back((folder / name).string());
+/// Finds the files that restarts and rotations made. Each folder is listed once, as it may hold the
+/// traces of thousands of ranks.
+class families {
+public:
+  /// `path`, and those beside it. The empty ones are left out, and so is a missing `path`, unless
+  /// there is nothing else.
+  std::vector<std::string> of(const std::string& path) {
+    namespace fs = std::filesystem;
+    const fs::path folder = fs::path(path).parent_path();
+    const auto [before, after] = segment_affixes(fs::path(path).filename().string());
+    const std::set<std::string>& names = names_in(folder);
+    std::vector<std::string> family;
+    std::error_code error;
+    for (auto name = names.lower_bound(before); name != names.end() && name->starts_with(before);
+         ++name) {
+      const std::size_t digits_end =
+          std::min(name->find_first_not_of("0123456789", before.size()), name->size());
+      const fs::path file = folder / *name;
+      if (digits_end > before.size() && name->substr(digits_end) == after &&
+          fs::is_regular_file(file, error) && fs::file_size(file, error) != 0) {
+        family.push_back(file.string());
+      }
     }
+    if (family.empty() || (fs::exists(path, error) && !fs::is_empty(path, error))) {
+      family.push_back(path);
+    }
+    return family;
   }
-  if (family.empty() || (fs::exists(path, error) && !fs::is_empty(path, error))) {
-    family.push_back(path);
+
+private:
+  const std::set<std::string>& names_in(const std::filesystem::path& folder) {
+    const auto [known, is_new] = folders_.try_emplace(folder.string());
+    if (is_new) {
+      std::error_code error;
+      for (std::filesystem::directory_iterator entry(folder.empty() ? "." : folder, error), end;
+           entry != end; entry.increment(error)) {
+        known->second.insert(entry->path().filename().string());
+      }
+    }
+    return known->second;
   }
-  return family;
-}
+
+  std::map<std::string, std::set<std::string>> folders_;
+};
 
 } // namespace detail::tracing
 
@@ -87,10 +109,11 @@ inline std::vector<std::string> family_of(const std::string& path) {
 /// a header come last.
 inline std::vector<trace_segment> trace_segments(const std::vector<std::string>& paths) {
   std::vector<trace_segment> segments;
+  detail::tracing::families relatives;
   for (const std::string& given : paths) {
     std::vector<trace_segment> family;
     std::size_t headers = 0;
-    for (const std::string& path : detail::tracing::family_of(given)) {
+    for (const std::string& path : relatives.of(given)) {
       family.push_back({path, detail::tracing::peek_header(path)});
       headers += family.back().header ? 1U : 0U;
     }

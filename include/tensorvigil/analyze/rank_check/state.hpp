@@ -1,0 +1,135 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <tensorvigil/analyze/rank_check/judge.hpp>
+#include <tensorvigil/config/debug_config.hpp>
+#include <tensorvigil/core/clock.hpp>
+
+namespace tensorvigil {
+
+namespace detail::ranks {
+
+/// The types of our own collectives.
+inline constexpr std::string_view join_round = "join";
+inline constexpr std::string_view check_round = "check";
+inline constexpr std::string_view stop_round = "stop";
+
+/// Where the state and the watch meet. The watch's collective has the state fill it, and its wait
+/// has the state read it, both under the pipeline's lock. In between it is the watch's alone.
+struct exchange {
+  record current;
+  bool merged = false;           ///< `current` is that of all the ranks, and is yet to be judged
+  bool raised = false;           ///< by the latest check
+  std::vector<finding> troubles; ///< of the watch's own, which are yet to be raised
+};
+
+template <class Group>
+class watch;
+
+} // namespace detail::ranks
+
+class rank_check::state {
+public:
+  explicit state(const rank_check& settings)
+      : tally_(settings), judge_(settings), check_every_(settings.check_every),
+        replica_slots_(settings.max_replicated),
+        shard_slots_(settings.sharded.empty() ? 0 : settings.max_sharded),
+        sharded_(settings.sharded), replicated_(settings.replicated),
+        drift_tolerance_(settings.drift_tolerance) {}
+
+  void configure(const debug_config& given) {
+    judge_.config = given.distributed_debugging_config.value_or(judge_.config);
+  }
+
+  [[nodiscard]] rank_report result() const {
+    rank_report out = judge_.report();
+    if (judge_.world == 0) {
+      out.notes.emplace_back("No ranks were joined. Call tv::attach(debug, communicator).");
+    } else {
+      out.bytes_per_check = sizeof(detail::ranks::head) +
+                            replica_slots_ * sizeof(detail::ranks::replica) +
+                            shard_slots_ * sizeof(detail::ranks::shard);
+    }
+    return out;
+  }
+
+  void on_tensor(const tensor_event& event, reporter& /*report*/) {
+    tally_.add(event);
+  }
+
+  void on_scalar(const scalar_event& event, reporter& /*report*/) {
+    tally_.add(event);
+  }
+
+  void on_step(const step_event& event, reporter& /*report*/) noexcept {
+    tally_.add(event);
+  }
+
+  void on_resume(const resume_event& event, reporter& /*report*/) noexcept {
+    if (!event.run.scope) {
+      stopping_ = false;
+    }
+  }
+
+  void on_collective(const collective_event& event, reporter& /*report*/) {
+    using namespace detail::ranks;
+    tally_.add(event);
+    if (event.collective.name == own_collective && event.collective.type == check_round) {
+      tally_.take(turn_++, detail::steady_clock(), box_.current);
+      box_.current.head.step = spread<std::uint64_t>::of(event.run.step, tally_.rank);
+    }
+  }
+
+  void on_activity(const activity_event& event, reporter& report) {
+    tally_.add(event);
+    if (event.activity.name != detail::ranks::own_collective) {
+      return;
+    }
+    std::vector<finding> found;
+    if (std::exchange(box_.merged, false)) {
+      tally_.times.compare(box_.current.head.times);
+      found = judge_.hear(box_.current, tally_);
+      box_.raised = !found.empty();
+    }
+    found.insert(found.end(), box_.troubles.begin(), box_.troubles.end());
+    box_.troubles.clear();
+    for (const finding& each : found) {
+      report.raise(each);
+    }
+  }
+
+private:
+  template <class Group>
+  friend class detail::ranks::watch;
+
+  /// What the ranks must agree on, or their collectives would not match.
+  [[nodiscard]] std::uint64_t terms() const {
+    using namespace detail::ranks;
+    const distributed_debug_config& config = judge_.config;
+    return stable_hash(detail::text(
+        {sizeof(head), " ", check_every_, " ", replica_slots_, " ", shard_slots_, " ",
+         detail::bits_of(drift_tolerance_), " ", config.enable_communication_monitoring,
+         config.enable_fault_detection, config.enable_gradient_sync_monitoring,
+         config.enable_load_balancing_analysis}));
+  }
+
+  detail::ranks::tally tally_;
+  detail::ranks::judge judge_;
+  detail::ranks::exchange box_;
+  std::uint64_t check_every_;
+  std::uint32_t replica_slots_;
+  std::uint32_t shard_slots_;
+  std::string sharded_;
+  std::string replicated_;
+  double drift_tolerance_;
+  std::uint64_t turn_ = 0;
+  bool stopping_ = false; // all the ranks have agreed to
+};
+
+} // namespace tensorvigil

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <tensorvigil/analyze/rank_traces/jobs.hpp>
+#include <tensorvigil/analyze/rank_traces/merger.hpp>
+#include <tensorvigil/analyze/rank_traces/result.hpp>
+#include <tensorvigil/simd/float_environment.hpp>
+
+namespace tensorvigil {
+
+/// Finds in a job's traces what `rank_check` finds live, and also collectives that differ, and
+/// ranks that were lost. It reads them side by side, once, with a file open for each. A pattern
+/// that `settings` leaves at its default is the one that the job recorded.
+[[nodiscard]] inline merged_ranks merge_ranks(const rank_job& job, rank_check settings = {}) {
+  if (!settings.problem().empty() || settings.check_every != 1) {
+    return {.error =
+                failure{.reason = settings.check_every > 1
+                                      ? "merge_ranks checks every step. Leave check_every at 1."
+                                      : std::string(settings.problem())}};
+  }
+  if (job.sharded && settings.sharded.empty()) {
+    settings.sharded = *job.sharded;
+  }
+  if (job.replicated && settings.replicated == "*") {
+    settings.replicated = *job.replicated;
+  }
+  const detail::ieee_environment environment;
+  return detail::ranks::merger(job, settings).run();
+}
+
+/// The same for the latest job among some trace files.
+[[nodiscard]] inline merged_ranks merge_ranks(const std::vector<std::string>& paths,
+                                              const rank_check& settings = {}) {
+  const std::vector<trace_segment> segments = trace_segments(paths);
+  for (const trace_segment& each : segments) {
+    if (!each.header && !each.has_kin) {
+      return {.error = line_reader(each.path).failed().value_or(
+                  failure{each.path, "", "does not begin with a trace's header."})};
+    }
+  }
+  const std::vector<rank_job> jobs = rank_jobs(segments);
+  if (jobs.empty()) {
+    return {.error =
+                failure{.reason = "No trace says which rank it is of. Attach the ranks, or give "
+                                  "run_info a \"rank\" and a \"world_size\" in the first step."}};
+  }
+  return merge_ranks(jobs.back(), settings);
+}
+
+} // namespace tensorvigil
