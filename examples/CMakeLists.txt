@@ -1,5 +1,8 @@
-add_executable(digits digits/main.cpp digits/dataset.cpp digits/network.cpp)
-target_link_libraries(digits PRIVATE tensorvigil::xtensor tensorvigil_warnings)
+add_library(digits_network STATIC digits/dataset.cpp digits/network.cpp)
+target_include_directories(digits_network INTERFACE digits)
+target_link_libraries(digits_network PUBLIC tensorvigil::xtensor PRIVATE tensorvigil_warnings)
+add_executable(digits digits/main.cpp)
+target_link_libraries(digits PRIVATE digits_network tensorvigil_warnings)
 
 add_executable(quick_start quick_start.cpp)
 add_executable(serving serving.cpp)

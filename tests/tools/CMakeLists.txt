@@ -20,6 +20,16 @@ foreach(name IN ITEMS copy_tensors diff_library)
 endforeach()
 target_link_libraries(command_test_incident PRIVATE tensorvigil::json tensorvigil::stacktrace)
 
+# MPI's own C++ bindings were withdrawn, and do not compile without warnings.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(NOT MPI_FOUND)
+  message(FATAL_ERROR "The command's tests need Open MPI (Debian: libopenmpi-dev and openmpi-bin).")
+endif()
+add_executable(data_parallel mpi/data_parallel.cpp)
+target_compile_options(data_parallel PRIVATE -O0)
+target_link_libraries(data_parallel PRIVATE digits_network MPI::MPI_CXX tensorvigil_warnings)
+
 file(GLOB tests CONFIGURE_DEPENDS test_*.py)
 foreach(test IN LISTS tests)
   cmake_path(GET test STEM name)

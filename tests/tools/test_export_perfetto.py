@@ -175,3 +175,38 @@ def test_durations_without_times_lie_end_to_end(export, tmp_path):
 def test_an_impossible_duration_is_clipped_with_a_warning(export):
     assert len(slices(export([op(0, "y", 5, 2**62)]))) == 1
     assert "clipped" in export.stderr
+
+
+def test_ranks_share_an_axis_with_their_waits_copies_and_device_ops(export, tmp_path):
+    def rank(number, end):
+        wait = {"kind": "activity", "step": 0, "nanoseconds": 100, "time": end}
+        lines = [
+            {"kind": "fact", "key": "rank", "value": str(number)},
+            {"kind": "fact", "key": "world_size", "value": "2"},
+            {"kind": "collective", "step": 0, "name": "g", "type": "all_reduce", "time": end - 100},
+            wait | {"is": "collective", "name": "g"},
+            wait | {"is": "copy_to_host", "name": "logits", "bytes": 64},
+            op(0, "gemm", end, 50) | {"device": "cuda:0"},
+        ]
+        return write(tmp_path / f"{number}.jsonl", lines, run=str(number))
+
+    query = export(rank(0, 1000), rank(1, 1700))
+    rows = query("""
+        select process.name as process, thread.name as track, slice.name as name, ts from slice
+        join thread_track on track_id = thread_track.id join thread using (utid)
+        join process using (upid) where thread.name != 'analyses' order by 1, 2""")
+    start = min(row[3] for row in rows)
+    assert [(*row[:3], row[3] - start) for row in rows] == [
+        (f"rank {number}", track, name, 700 * number + offset)
+        for number in (0, 1)
+        for track, name, offset in [
+            ("collectives", "all_reduce g", 0),
+            ("copies", "logits", 0),
+            ("ops on cuda:0", "gemm", 50),
+            ("waits", "g", 0),
+        ]
+    ]
+    [(headline,)] = query(
+        "select extract_arg(arg_set_id, 'args.headline') from slice where name = 'ranks'"
+    )
+    assert headline == "No ranks were compared."

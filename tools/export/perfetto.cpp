@@ -6,10 +6,12 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "console.hpp"
 #include "export/exporter.hpp"
 #include "export/json_values.hpp"
+#include "export/run_clock.hpp"
 #include "export/timeline.hpp"
 
 namespace tensorvigil::tool::exporting {
@@ -17,59 +19,8 @@ namespace {
 
 using detail::text;
 
-/// Viewers read microseconds into doubles, which would round a time since 1970 to 250 ns. So a run
-/// is shifted to put its first time here. Not at 0: outer ops come later, and begin earlier.
-constexpr std::int64_t first_time = 3'600'000'000'000;
-/// Small enough that a sum of three fits.
-constexpr std::int64_t last_time = std::int64_t{1} << 61U;
-
 constexpr std::uint64_t request_slots = 32;
 constexpr std::size_t max_open_steps = 4096;
-
-/// Where one run's rows lie on the timeline.
-class run_clock {
-public:
-  /// A row with no time lies at the latest time so far.
-  std::uint64_t place(std::optional<std::uint64_t> time) {
-    if (!time) {
-      return latest_;
-    }
-    first_ = first_.value_or(*time);
-    const std::int64_t since =
-        *time < *first_ ? -bounded(*first_ - *time) : bounded(*time - *first_);
-    const std::uint64_t placed = on_axis(first_time + since);
-    latest_ = std::max(latest_, placed);
-    return placed;
-  }
-
-  /// A slice with no time follows the one before.
-  interval place(std::optional<std::uint64_t> end, std::uint64_t length) {
-    if (!end) {
-      laid_end_to_end = true;
-      const std::uint64_t start = latest_;
-      latest_ = on_axis(bounded(start) + bounded(length));
-      return {start, latest_};
-    }
-    const std::uint64_t placed = place(end);
-    return {on_axis(bounded(placed) - bounded(length)), placed};
-  }
-
-  bool laid_end_to_end = false;
-  bool clipped = false;
-
-private:
-  static std::int64_t bounded(std::uint64_t nanoseconds) noexcept {
-    return static_cast<std::int64_t>(std::min<std::uint64_t>(nanoseconds, last_time));
-  }
-
-  std::uint64_t on_axis(std::int64_t time) noexcept {
-    clipped = clipped || time < 0 || time > last_time;
-    return static_cast<std::uint64_t>(std::clamp<std::int64_t>(time, 0, last_time));
-  }
-
-  std::optional<std::uint64_t> first_;
-  std::uint64_t latest_ = first_time;
-};
 
 /// A server has requests without end, so they take turns on a fixed number of tracks.
 std::string slot_of(const moment& when) {
@@ -118,7 +69,7 @@ public:
   void add(const moment&, const tensor_row&) override {}
 
   void add(const moment& when, const scalar_row& row) override {
-    const std::uint64_t time = clocks_[when.run].place(when.time);
+    const std::uint64_t time = clock_of(when).place(when.time);
     const std::string name = when.phase == phase::training
                                  ? std::string(row.name)
                                  : text({row.name, " (", name_of(when.phase), ")"});
@@ -134,9 +85,10 @@ public:
     const std::string args = text({args_of(when), R"(,"type":)", json_string(row.type),
                                    R"(,"inputs":)", json_list(row.inputs)});
     if (row.nanoseconds) {
-      timeline_.slice(track_of(when, "ops"), work(when, *row.nanoseconds), row.name, args);
+      timeline_.slice(track_of(when, row.device.empty() ? "ops" : text({"ops on ", row.device})),
+                      work(when, *row.nanoseconds), row.name, args);
     } else {
-      timeline_.instant(track_of(when, "ops"), clocks_[when.run].place(when.time), row.name, args);
+      timeline_.instant(track_of(when, "ops"), clock_of(when).place(when.time), row.name, args);
     }
   }
 
@@ -145,8 +97,24 @@ public:
                     text({row.from, " -> ", row.to}), args_of(when));
   }
 
+  void add_activity(const moment& when, const activity_info& done) override {
+    const std::string args =
+        text({args_of(when), R"(,"kind":)", json_string(name_of(done.kind)),
+              done.bytes ? text({R"(,"bytes":)", *done.bytes}) : "",
+              done.device.empty() ? "" : R"(,"device":)" + json_string(done.device)});
+    timeline_.slice(track_of(when, is_copy(done.kind) ? "copies" : "waits"),
+                    work(when, done.nanoseconds), done.name, args);
+  }
+
+  /// It has a mark of its own, since a rank that never comes through leaves no wait.
+  void enter_collective(const moment& when, const collective_info& next) override {
+    timeline_.instant(track_of(when, "collectives"), clock_of(when).place(when.time),
+                      text({next.type, " ", next.name}),
+                      text({args_of(when), R"(,"group":)", json_string(next.group)}));
+  }
+
   void end_step(const moment& when, bool skipped) override {
-    const std::uint64_t end = clocks_[when.run].place(when.time);
+    const std::uint64_t end = clock_of(when).place(when.time);
     const std::string name =
         text({when.step ? text({"step ", *when.step}) : "step", skipped ? " (skipped)" : ""});
     step_start& start = start_of_step(when);
@@ -163,10 +131,19 @@ public:
       timeline_.instant({placed.run, "findings"}, clocks_[placed.run].place(placed.time),
                         placed.found.kind + ": " + placed.found.site, args_of(placed));
     }
+    for (const placed_analysis& placed : verdict.analyses) {
+      const analysis& result = placed.result;
+      const std::vector<std::string_view> notes(result.notes.begin(), result.notes.end());
+      timeline_.instant({placed.run, "analyses"}, clocks_[placed.run].place(std::nullopt),
+                        result.kind,
+                        text({R"("step":)", placed.step, R"(,"headline":)",
+                              json_string(result.headline), R"(,"notes":)", json_list(notes)}));
+    }
     bool laid_end_to_end = false;
     bool clipped = false;
     for (const auto& [run, clock] : clocks_) {
-      timeline_.name_run(run, text({"run ", std::uint64_t{run} + 1,
+      const std::optional<std::uint32_t> rank = verdict.rank_of(run);
+      timeline_.name_run(run, text({rank ? "rank " : "run ", rank ? *rank : std::uint64_t{run} + 1,
                                     clock.laid_end_to_end ? " (durations laid end to end)" : ""}));
       laid_end_to_end = laid_end_to_end || clock.laid_end_to_end;
       clipped = clipped || clock.clipped;
@@ -188,8 +165,18 @@ private:
     bool follows_a_step = false;
   };
 
+  /// Ranks wait for each other, which shows only on one axis.
+  run_clock& clock_of(const moment& when) {
+    run_clock& own = clocks_[when.run];
+    if (when.of_a_rank) {
+      first_rank_ = first_rank_.value_or(when.run);
+      own.follow(clocks_[*first_rank_]);
+    }
+    return own;
+  }
+
   interval work(const moment& when, std::uint64_t nanoseconds) {
-    const interval placed = clocks_[when.run].place(when.time, nanoseconds);
+    const interval placed = clock_of(when).place(when.time, nanoseconds);
     if (step_start& start = start_of_step(when); !start.follows_a_step) {
       start.time = std::min(start.time.value_or(placed.start), placed.start);
     }
@@ -207,6 +194,7 @@ private:
 
   timeline timeline_;
   std::map<std::uint32_t, run_clock> clocks_;
+  std::optional<std::uint32_t> first_rank_;                                  // its run
   std::map<std::pair<std::uint32_t, std::uint64_t>, step_start> open_steps_; // by run and request
 };
 

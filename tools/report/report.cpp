@@ -63,6 +63,7 @@ void write(page::json_stream& out, const placed_analysis& placed) {
   const analysis& result = placed.result;
   out.open('{').key("kind").text(result.kind).key("headline").text(result.headline);
   out.key("step").text(std::to_string(placed.step)).key("run").whole(placed.run);
+  out.key("joint").flag(placed.joint);
   if (placed.scope) {
     out.key("scope").text(*placed.scope);
   }
@@ -90,6 +91,7 @@ void write(page::json_stream& out, const placed_finding& placed) {
   out.open('{').key("kind").text(found.kind).key("severity").text(name_of(found.severity));
   out.key("site").text(found.site).key("role").text(name_of(found.role));
   out.key("message").text(found.message).key("advice").text(found.advice);
+  out.key("joint").flag(placed.joint).key("other_ranks").whole(placed.other_ranks);
   out.key("run").whole(placed.run).key("phase").text(name_of(found.phase));
   out.key("from_replay").flag(placed.from_replay).key("echoes").whole(found.echoes);
   write(out.key("echo_sites"), found.echo_sites);
@@ -124,6 +126,11 @@ void write(page::json_stream& out, const placed_finding& placed) {
 void write(page::json_stream& out, const assessment& verdict) {
   out.open('{').key("runs").whole(verdict.runs).key("steps").whole(verdict.steps);
   out.key("requests").whole(verdict.requests).key("sites").whole(verdict.sites);
+  out.key("ranks").open('['); // as text, which is empty for a run that is no rank
+  for (const std::optional<std::uint32_t> rank : verdict.run_ranks) {
+    out.text(rank ? std::to_string(*rank) : "");
+  }
+  out.close(']').key("jobs").whole(verdict.jobs);
   write(out.key("files"), verdict.files);
   write(out.key("caveats"), verdict.caveats);
   out.key("facts").open('[');

@@ -15,6 +15,11 @@ public:
 
   void on_run(const trace_header& /*header*/) override {
     ++runs_;
+    of_a_rank_ = false;
+  }
+
+  void on_fact(const fact_event& event) override {
+    of_a_rank_ = of_a_rank_ || event.key == "rank";
   }
 
   void on_tensor(const tensor_event& event) override {
@@ -45,12 +50,20 @@ public:
 
   void on_op(const op_event& event) override {
     const op_info& op = event.op;
-    rows_.add(moment_of(event.run), op_row{op.name, op.type, op.inputs, op.nanoseconds});
+    rows_.add(moment_of(event.run), op_row{op.name, op.type, op.inputs, op.nanoseconds, op.device});
   }
 
   void on_edge(const edge_event& event) override {
     rows_.add(moment_of(event.run),
               edge_row{event.edge.from, event.edge.to, event.edge.nanoseconds});
+  }
+
+  void on_activity(const activity_event& event) override {
+    rows_.add_activity(moment_of(event.run), event.activity);
+  }
+
+  void on_collective(const collective_event& event) override {
+    rows_.enter_collective(moment_of(event.run), event.collective);
   }
 
   void on_step(const step_event& event) override {
@@ -60,11 +73,13 @@ public:
 private:
   [[nodiscard]] moment moment_of(const run_state& run) const noexcept {
     return {runs_ - 1, run.request, run.scope ? std::string_view(*run.scope) : std::string_view(),
-            run.step,  run.phase,   run.recorded_at};
+            run.step,  run.phase,   run.recorded_at,
+            of_a_rank_};
   }
 
   row_sink& rows_;
   std::uint32_t runs_ = 0;
+  bool of_a_rank_ = false;
 };
 
 } // namespace tensorvigil::tool

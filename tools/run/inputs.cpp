@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <system_error>
 
+#include <tensorvigil/analyze/rank_traces/jobs.hpp>
 #include <tensorvigil/io/config_json.hpp>
 
 #include "console.hpp"
@@ -35,6 +37,21 @@ void add_folder(const std::string& folder, std::vector<std::string>& paths) {
   }
 }
 
+/// A run, and the other ranks of its job.
+std::set<std::string> runs_beside(const std::string& run,
+                                  const std::vector<trace_segment>& segments) {
+  for (const rank_job& job : rank_jobs(segments)) {
+    std::set<std::string> runs;
+    for (const rank_trace& trace : job.traces) {
+      runs.insert(trace.segments.front().header.value_or(trace_header{}).run);
+    }
+    if (runs.contains(run)) {
+      return runs;
+    }
+  }
+  return {run};
+}
+
 } // namespace
 
 std::vector<trace_segment> find_segments(const trace_options& options) {
@@ -52,9 +69,10 @@ std::vector<trace_segment> find_segments(const trace_options& options) {
       std::find_if(segments.rbegin(), segments.rend(),
                    [](const trace_segment& each) { return each.header.has_value(); });
   if (options.last_run && latest != segments.rend()) {
-    const std::string last = latest->header.value_or(trace_header{}).run;
+    const std::set<std::string> last =
+        runs_beside(latest->header.value_or(trace_header{}).run, segments);
     std::erase_if(segments, [&](const trace_segment& each) {
-      return each.header && each.header->run != last;
+      return each.header && !last.contains(each.header->run);
     });
   } else if (options.last_run && !fs::is_regular_file(segments.back().path)) {
     throw refusal("--last chooses among files, and cannot look ahead in a stream.");

@@ -17,6 +17,7 @@
 #include "run/findings.hpp"
 #include "run/foreign_trace.hpp"
 #include "run/inputs.hpp"
+#include "run/ranks.hpp"
 #include "run/record_fan_out.hpp"
 
 namespace tensorvigil::tool {
@@ -184,9 +185,12 @@ assessment reading::verdict() const {
 }
 
 assessment assess(const trace_options& options, row_sink& rows) {
-  reading traces(options, load_settings(options), {.rows = &rows});
+  const std::optional<debug_config> config = load_settings(options);
+  reading traces(options, config, {.rows = &rows});
   traces.advance(false);
-  return traces.verdict();
+  assessment verdict = traces.verdict();
+  join_ranks(verdict, options, config);
+  return verdict;
 }
 
 const placed_finding* assessment::first_cause() const noexcept {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include <tensorvigil/core/activity.hpp>
 #include <tensorvigil/core/command.hpp>
 #include <tensorvigil/core/histogram.hpp>
 #include <tensorvigil/core/site.hpp>
@@ -23,6 +24,7 @@ struct moment {
   /// In nanoseconds since 1970. An op, an edge and a step have the time of their end; other rows
   /// have the latest such time before them. A candle-graph trace has none.
   std::optional<std::uint64_t> time;
+  bool of_a_rank = false; ///< the run goes on beside others
 };
 
 /// What was not measured is empty. Figures cover the finite values, without the loss scale.
@@ -58,6 +60,7 @@ struct op_row {
   std::string_view type;
   std::span<const std::string_view> inputs;
   std::optional<std::uint64_t> nanoseconds;
+  std::string_view device = {}; ///< whose clock timed it
 };
 
 struct edge_row {
@@ -74,7 +77,9 @@ public:
   virtual void add(const moment& when, const scalar_row& row) = 0;
   virtual void add(const moment& when, const op_row& row) = 0;
   virtual void add(const moment& when, const edge_row& row) = 0;
-  /// A candle-graph trace has no such calls.
+  /// A candle-graph trace has none of the rest.
+  virtual void add_activity(const moment& /*when*/, const activity_info& /*done*/) {}
+  virtual void enter_collective(const moment& /*when*/, const collective_info& /*next*/) {}
   virtual void end_step(const moment& when, bool skipped) = 0;
 };
 

@@ -49,7 +49,7 @@ std::string analysis_text(const placed_analysis& placed, const assessment& verdi
   const analysis& result = placed.result;
   std::string out = heading(text(
       {"Analysis: ", result.kind, " at step ", placed.step,
-       origin(placed.scope, placed.run, verdict),
+       origin(placed.scope, placed.run, placed.joint, verdict),
        placed.others != 0 ? text({" (", placed.others, " more of its kind not shown)"}) : ""}));
   out += result.headline.empty() ? "" : line({"  ", result.headline});
   for (const std::string& note : result.notes) {

@@ -17,6 +17,10 @@ void add(tree& object, std::string_view key, const auto& value) {
   writer::add(object, key, writer::write(value));
 }
 
+void add_rank(tree& object, std::optional<std::uint32_t> rank) {
+  object["rank"] = rank ? tree(*rank) : tree();
+}
+
 tree axes_tree(const std::optional<axes>& values) {
   return values ? tree(std::vector(values->begin(), values->end())) : tree();
 }
@@ -47,7 +51,7 @@ tree history_tree(const std::vector<history_entry>& history) {
   return out;
 }
 
-tree finding_tree(const placed_finding& placed) {
+tree finding_tree(const placed_finding& placed, const assessment& verdict) {
   const finding& found = placed.found;
   tree out = tree::object();
   add(out, "kind", found.kind);
@@ -69,6 +73,9 @@ tree finding_tree(const placed_finding& placed) {
   add(out, "phase", found.phase);
   add(out, "scope", found.scope);
   out["run"] = placed.run + 1;
+  add_rank(out,
+           placed.joint && !found.measured("rank") ? std::nullopt : verdict.rank_of(placed.run));
+  add(out, "other_ranks", placed.other_ranks);
   add(out, "echoes", found.echoes);
   add(out, "echo_sites", found.echo_sites);
   out["last_step"] = placed.has_step ? tree(found.last_step) : tree();
@@ -86,7 +93,7 @@ tree cell_tree(const analysis::cell& cell) {
   return words != nullptr ? writer::write(*words) : tree();
 }
 
-tree analysis_tree(const placed_analysis& placed) {
+tree analysis_tree(const placed_analysis& placed, const assessment& verdict) {
   const analysis& result = placed.result;
   tree out = tree::object();
   add(out, "kind", result.kind);
@@ -95,6 +102,7 @@ tree analysis_tree(const placed_analysis& placed) {
   add(out, "step", placed.step);
   add(out, "scope", placed.scope);
   out["run"] = placed.run + 1;
+  add_rank(out, placed.joint ? std::nullopt : verdict.rank_of(placed.run));
   out["findings"] = result.findings.size();
   add(out, "others", placed.others);
   add(out, "columns", result.columns);
@@ -141,16 +149,16 @@ std::string summary_json(const assessment& verdict, const gradient_flow_summary&
   const placed_finding* const first = verdict.first_cause();
   tree root = {{"schema", "tensorvigil/summary/1"},
                {"serious", verdict.serious()},
-               {"first_cause", first != nullptr ? finding_tree(*first) : tree()},
+               {"first_cause", first != nullptr ? finding_tree(*first, verdict) : tree()},
                {"findings", tree::array()},
                {"analyses", tree::array()},
                {"caveats", writer::write(verdict.caveats)},
                {"run", run_tree(verdict)}};
   for (const placed_finding& each : verdict.findings) {
-    root["findings"].push_back(finding_tree(each));
+    root["findings"].push_back(finding_tree(each, verdict));
   }
   for (const placed_analysis& each : verdict.analyses) {
-    root["analyses"].push_back(analysis_tree(each));
+    root["analyses"].push_back(analysis_tree(each, verdict));
   }
   add(root, "gradient_flow", flow);
   add_runtime(root, verdict);

@@ -49,12 +49,16 @@ std::string in_quotes(const std::string& name) {
   return text({quoted{name}});
 }
 
-std::string origin(const std::optional<std::string>& scope, std::uint32_t run,
+std::string origin(const std::optional<std::string>& scope, std::uint32_t run, bool joint,
                    const assessment& verdict) {
+  const std::string request = scope ? " of request " + in_quotes(*scope) : "";
   const std::string file =
       run < verdict.run_files.size() ? ", " + in_quotes(verdict.run_files[run]) : "";
-  return text({scope ? " of request " + in_quotes(*scope) : "",
-               verdict.runs > 1 ? text({" in start ", run + 1, " of ", verdict.runs, file}) : ""});
+  if (const std::optional<std::uint32_t> rank = verdict.rank_of(run)) {
+    return text({request, joint ? "" : text({" on rank ", *rank}), verdict.jobs > 1 ? file : ""});
+  }
+  return text(
+      {request, verdict.runs > 1 ? text({" in start ", run + 1, " of ", verdict.runs, file}) : ""});
 }
 
 std::string table(std::string_view indent, const std::vector<std::vector<std::string>>& rows) {

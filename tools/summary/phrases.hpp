@@ -29,7 +29,7 @@ std::string counted(std::uint64_t count, std::string_view noun);
 std::string in_quotes(const std::string& name);
 
 /// The request and the start of the program, as far as they need saying.
-std::string origin(const std::optional<std::string>& scope, std::uint32_t run,
+std::string origin(const std::optional<std::string>& scope, std::uint32_t run, bool joint,
                    const assessment& verdict);
 
 /// Lines with their cells in columns. Long cells are cut, but for the last of a row.

@@ -6,6 +6,7 @@
 #include "console.hpp"
 #include "diff/reference.hpp"
 #include "run/inputs.hpp"
+#include "run/ranks.hpp"
 #include "run/reading.hpp"
 #include "run/replays.hpp"
 #include "summary/follow.hpp"
@@ -23,6 +24,7 @@ exit_status run_summary(const summary_options& options) {
   traces.advance(false);
 
   assessment verdict = traces.verdict();
+  join_ranks(verdict, options.traces, config);
   add_comparison(verdict, options.traces, options.against);
   if (options.json) {
     std::vector<finding> findings;

@@ -63,14 +63,20 @@ std::string other_findings(const assessment& verdict) {
   return hidden == 0 ? out : out + line({"And ", hidden, " more, which --json lists."});
 }
 
+std::string starts_text(const assessment& verdict) {
+  const auto ranks = static_cast<std::size_t>(
+      std::ranges::count_if(verdict.run_ranks, [](const auto& rank) { return rank.has_value(); }));
+  const std::size_t starts = verdict.runs - ranks + verdict.jobs;
+  return text({ranks > 1 ? text({" over ", ranks, " ranks"}) : "",
+               starts > 1 ? text({", ", starts, " starts (--last reads the latest)"}) : ""});
+}
+
 std::string run_text(const assessment& verdict, const gradient_flow_summary& flow) {
   std::string out = heading("Run");
-  out +=
-      line({"  ", counted(verdict.sites, "site"),
-            verdict.steps != 0 ? ", " + counted(verdict.steps, "step") : "",
-            verdict.requests != 0 ? ", " + counted(verdict.requests, "request") : "",
-            verdict.runs > 1 ? text({", ", verdict.runs, " starts (--last reads the latest)"}) : "",
-            ", from ", counted(verdict.files.size(), "file")});
+  out += line({"  ", counted(verdict.sites, "site"),
+               verdict.steps != 0 ? ", " + counted(verdict.steps, "step") : "",
+               verdict.requests != 0 ? ", " + counted(verdict.requests, "request") : "",
+               starts_text(verdict), ", from ", counted(verdict.files.size(), "file")});
   if (!verdict.facts.empty()) {
     out += line({"  ", listed(verdict.facts, [](const run_fact& fact) {
                    return text({fact.key, " = ", quoted{fact.value}});

@@ -40,12 +40,14 @@ function pathDrawing({ kind, columns, rows }) {
   ];
 }
 
-function analysisCard(result, runs) {
+function analysisCard(result, { runs, ranks }) {
+  const rank = ranks[result.run];
   return html("div", { class: "card analysis" },
     html("h3", {}, result.severity && [html("span", { class: result.severity }, badge(result))],
       `${prose(result.kind)} at step ${whole(result.step)}`,
       result.scope && [" of request ", code(shortened(result.scope, 40))],
-      runs > 1 && ` in start ${result.run + 1} of ${runs}`),
+      rank ? !result.joint && ` on rank ${rank}`
+        : runs > 1 && ` in start ${result.run + 1} of ${runs}`),
     html("p", { class: "message" }, result.headline),
     pathDrawing(result),
     result.notes.map((text) => note(text)),
@@ -54,10 +56,11 @@ function analysisCard(result, runs) {
     result.others > 0 && note(`Not shown: ${whole(result.others)} more of this kind.`));
 }
 
-function showAnalyses(section, { verdict: { analyses, runs } }) {
+function showAnalyses(section, { verdict }) {
+  const { analyses } = verdict;
   if (analyses.length === 0) {
     section.remove();
     document.querySelector('nav [href="#analyses"]').remove();
   }
-  furnish(section, {}, analyses.map((result) => analysisCard(result, runs)));
+  furnish(section, {}, analyses.map((result) => analysisCard(result, verdict)));
 }

@@ -5,7 +5,7 @@ function curveChart(title, curves, { verdict }) {
   const label = (curve) => [
     curve.name || "all gradients",
     curve.phase !== "training" && !curve.validation && curve.phase,
-    verdict.runs > 1 && `start ${curve.run + 1}${curve.and_later ? " and later" : ""}`,
+    verdict.runs > 1 && runName(verdict, curve.run) + (curve.and_later ? " and later" : ""),
   ].filter(Boolean).join(", ");
   return chart(title, {
     lines: curves.map((curve, i) => ({ label: label(curve), ...bandOf(tracks[i].values) })),

@@ -35,3 +35,8 @@ function prose(identifier) {
   const words = identifier.replace("non_finite", "non-finite").replaceAll("_", " ");
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
+
+// A run is one start of the program, or one rank of it.
+function runName({ ranks }, run) {
+  return ranks[run] ? `rank ${ranks[run]}` : `start ${run + 1}`;
+}

@@ -72,7 +72,10 @@ function account(found, { verdict, timeline }) {
           ["Step", found.step && `${whole(found.step)}, in ${found.phase}`],
           ["Index", found.index && `[${found.index.join(", ")}]`],
           ["Request", found.scope && code(found.scope)],
-          ["Start", verdict.runs > 1 && `${found.run + 1} of ${verdict.runs}`],
+          verdict.ranks[found.run]
+            ? ["Rank", !found.joint && verdict.ranks[found.run]
+              + (found.other_ranks ? ` and ${whole(found.other_ranks)} more` : "")]
+            : ["Start", verdict.runs > 1 && `${found.run + 1} of ${verdict.runs}`],
           ["Time", time && `${time.slice(0, 19).replace("T", " ")} UTC`],
           ["Found", found.from_replay && "on reading the trace"],
           ["Bundle", found.bundle && code(found.bundle)],
@@ -160,7 +163,7 @@ function showVerdict(section, run) {
     ["Sites", whole(verdict.sites)],
     ["Probes", whole(timeline.rows)],
     ["Requests", positive(verdict.requests)],
-    ["Starts", verdict.runs > 1 && whole(verdict.runs)],
+    [verdict.jobs === 1 ? "Ranks" : "Starts", verdict.runs > 1 && whole(verdict.runs)],
     ...verdict.facts.map(([key, value]) => [shortened(key, 40), shortened(value, 200)]),
   ]));
 }

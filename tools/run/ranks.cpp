@@ -1,0 +1,237 @@
+#include "run/ranks.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <sys/resource.h>
+
+#include <tensorvigil/analyze/rank_traces.hpp>
+
+#include "refusal.hpp"
+#include "run/inputs.hpp"
+
+namespace tensorvigil::tool {
+namespace {
+
+/// The usual soft limit is 1,024 files. If this fails, so does the opening of one, with its reason.
+void allow_open_files() noexcept {
+  if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, rlim_t{1} << 20U));
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+/// Edits the verdict for one job.
+class job_verdict {
+public:
+  job_verdict(assessment& verdict, const rank_job& job,
+              const std::map<std::string, std::uint32_t>& runs_by_file)
+      : verdict_(verdict), belongs_(verdict.runs) {
+    for (const rank_trace& trace : job.traces) {
+      const auto run = runs_by_file.find(trace.segments.front().path);
+      if (run != runs_by_file.end() && run->second < verdict.runs) {
+        runs_[trace.rank] = run->second;
+        belongs_[run->second] = true;
+        verdict.run_ranks[run->second] = trace.rank;
+      }
+    }
+  }
+
+  /// What the live check recorded stands, as it had the user's settings.
+  void add(const merged_ranks& merged, bool checked_live) {
+    if (runs_.empty()) {
+      return;
+    }
+    std::vector<placed_finding> joint = take_joint_findings();
+    for (const finding& found : merged.findings) {
+      const bool only_here = matches("collective_mismatch|lost_rank", found.kind);
+      const bool known = std::ranges::any_of(joint, [&](const placed_finding& each) {
+        return each.found.kind == found.kind && first_step_of(each.found) == found.step;
+      });
+      // A job that was killed may not have come to its next check.
+      const bool missed = found.kind == "rank_non_finite";
+      if (!known && (only_here || missed || !checked_live)) {
+        joint.push_back({found, 0, true, {}, true});
+      }
+    }
+    for (placed_finding& each : joint) {
+      place(std::move(each));
+    }
+    list_repeats_once();
+    add_analyses(merged, checked_live);
+  }
+
+private:
+  static std::uint64_t first_step_of(const finding& found) noexcept {
+    const double step = found.measured("first_step").value_or(-1);
+    return step >= 0 && step < 0x1p63 ? static_cast<std::uint64_t>(step) : found.step;
+  }
+
+  [[nodiscard]] bool is_ours(std::uint32_t run) const noexcept {
+    return run < belongs_.size() && belongs_[run];
+  }
+
+  /// Every rank has a copy of each.
+  std::vector<placed_finding> take_joint_findings() {
+    std::map<std::tuple<std::uint64_t, std::string, std::string>, placed_finding> once;
+    std::erase_if(verdict_.findings, [&](const placed_finding& each) {
+      const finding& found = each.found;
+      const bool joint = is_ours(each.run) && found.detector == rank_check::name;
+      if (joint) {
+        once.try_emplace({found.step, found.kind, found.site}, each);
+      }
+      return joint;
+    });
+    std::vector<placed_finding> joint;
+    joint.reserve(once.size());
+    for (auto& [key, each] : once) {
+      joint.push_back(std::move(each));
+    }
+    return joint;
+  }
+
+  /// By steps, as the ranks' clocks may differ. A cause goes before what the ranks found in its
+  /// step, and a loss after that, as a rank may have given up at a finding of its own.
+  void place(placed_finding joint) {
+    const double rank = joint.found.measured("rank").value_or(-1);
+    const auto named =
+        rank >= 0 && rank < 0x1p31 ? runs_.find(static_cast<std::uint32_t>(rank)) : runs_.end();
+    joint.run = (named != runs_.end() ? named : runs_.begin())->second;
+    joint.joint = true;
+    const std::uint64_t step = first_step_of(joint.found);
+    if (joint.found.kind == "rank_non_finite" && joint.found.measured("ranks_at_once") == 1.0) {
+      fold_echoes(joint, step);
+    }
+    const bool follows = matches("lost_rank|rank_timeout", joint.found.kind);
+    const bool leads = joint.found.kind == "collective_mismatch"; // the others may follow from it
+    const auto later = std::ranges::find_if(verdict_.findings, [&](const placed_finding& each) {
+      const std::uint64_t its = first_step_of(each.found);
+      return is_ours(each.run) && each.has_step &&
+             (its > step || (its == step && !follows && (leads || !each.joint)));
+    });
+    verdict_.findings.insert(later, std::move(joint));
+  }
+
+  /// The first rank's own finding stays, as it has the index and the op.
+  void fold_echoes(placed_finding& cause, std::uint64_t step) {
+    cause.found.echoes += std::erase_if(verdict_.findings, [&](const placed_finding& each) {
+      const finding& found = each.found;
+      return is_ours(each.run) && each.run != cause.run && found.kind == "non_finite" &&
+             !found.scope && found.step >= step && found.step <= cause.found.step + 1;
+    });
+  }
+
+  /// Replicas have the same faults at the same steps.
+  void list_repeats_once() {
+    std::map<std::tuple<std::uint64_t, std::string, std::string, role>, std::size_t> firsts;
+    std::vector<placed_finding> kept;
+    for (placed_finding& each : verdict_.findings) {
+      const finding& found = each.found;
+      if (is_ours(each.run) && !found.scope) {
+        const auto [first, is_new] =
+            firsts.try_emplace({found.step, found.kind, found.site, found.role}, kept.size());
+        if (!is_new && kept[first->second].run != each.run &&
+            kept[first->second].found.severity >= found.severity) {
+          ++kept[first->second].other_ranks;
+          continue;
+        }
+      }
+      kept.push_back(std::move(each));
+    }
+    verdict_.findings = std::move(kept);
+  }
+
+  /// Each rank's own `rank_check` says the same as the merge, but for its table of sharded tensors.
+  void add_analyses(const merged_ranks& merged, bool checked_live) {
+    analysis sharded = merged.report.to_analysis();
+    std::erase_if(verdict_.analyses, [&](const placed_analysis& each) {
+      const bool recorded = is_ours(each.run) && each.result.kind == rank_check::name;
+      if (recorded && checked_live) {
+        sharded.rows = each.result.rows; // a sampled trace has only older ones
+        sharded.columns = each.result.columns;
+      }
+      return recorded;
+    });
+    placed_analysis joint{
+        .result = merged.to_analysis(), .run = runs_.begin()->second, .joint = true};
+    for (const rank_fate& each : merged.ranks) {
+      joint.step = std::max(joint.step, each.last_step);
+    }
+    verdict_.analyses.push_back(joint);
+    if (!sharded.rows.empty()) {
+      joint.result = {.kind = "sharded_tensors",
+                      .headline = "The ranks' parts of each, taken together.",
+                      .columns = std::move(sharded.columns),
+                      .rows = std::move(sharded.rows)};
+      verdict_.analyses.push_back(std::move(joint));
+    }
+  }
+
+  assessment& verdict_;
+  std::map<std::uint32_t, std::uint32_t> runs_; // by rank
+  std::vector<bool> belongs_;                   // by run
+};
+
+/// The audit takes all runs for one, but ranks have devices and shards of their own.
+void excuse_conflicts(assessment& verdict, const rank_job& job) {
+  verdict.runtime.tensor_conflicts -=
+      std::erase_if(verdict.audit.tensor_conflicts, [&](const runtime::tensor_conflict& each) {
+        return each.kind == runtime::conflict_kind::device ||
+               (each.kind == runtime::conflict_kind::shape && job.sharded &&
+                matches(*job.sharded, each.static_id));
+      });
+}
+
+} // namespace
+
+void join_ranks(assessment& verdict, const trace_options& options,
+                const std::optional<debug_config>& config) {
+  if (std::ranges::count(verdict.facts, "world_size", &run_fact::key) == 0) {
+    return;
+  }
+  std::map<std::string, std::uint32_t> runs_by_file;
+  for (const std::string& file : verdict.run_files) {
+    runs_by_file.try_emplace(file, runs_by_file.size());
+  }
+  const rank_check settings{
+      .config = config ? config->distributed_debugging_config.value_or(distributed_debug_config{})
+                       : distributed_debug_config{}};
+  const std::vector<rank_job> jobs = rank_jobs(find_segments(options));
+  if (jobs.empty()) {
+    verdict.caveats.emplace_back(
+        "Ranks were not compared. That takes a file for each, whose first step "
+        "gives run_info a \"rank\" below its \"world_size\".");
+    return;
+  }
+  allow_open_files();
+  verdict.run_ranks.resize(verdict.runs);
+  verdict.jobs = jobs.size();
+  for (const rank_job& job : jobs) {
+    job_verdict edits(verdict, job, runs_by_file);
+    if (job.traces.size() == 1) {
+      if (job.world_size > 1) {
+        verdict.caveats.push_back(
+            detail::text({"This is rank ", job.traces[0].rank, " of ", job.world_size,
+                          ". Give the traces of all, to compare them."}));
+      }
+      continue;
+    }
+    const merged_ranks merged = merge_ranks(job, settings);
+    if (merged.error) {
+      throw refusal(*merged.error);
+    }
+    edits.add(merged, job.checked_live && !config);
+    excuse_conflicts(verdict, job);
+  }
+  if (verdict.runs > 1) {
+    std::erase_if(verdict.facts, [](const run_fact& each) { return each.key == "rank"; });
+  }
+}
+
+} // namespace tensorvigil::tool
