@@ -7,13 +7,13 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include <tensorvigil/io/json_cursor.hpp>
 #include <tensorvigil/io/line_reader.hpp>
 #include <tensorvigil/io/trace/decode.hpp>
 #include <tensorvigil/io/trace/decode_analysis.hpp>
 #include <tensorvigil/io/trace/decode_statistics.hpp>
+#include <tensorvigil/io/trace/decode_timing.hpp>
 #include <tensorvigil/io/trace/listener.hpp>
 #include <tensorvigil/io/trace/run_tracker.hpp>
 
@@ -60,13 +60,14 @@ private:
     } else if (kind == "scalar") {
       read_scalar(json);
     } else if (kind == "op") {
-      read_op(json);
+      read_timing(json, op_, &trace_listener::on_op, {"step", "name", "type"});
     } else if (kind == "edge") {
-      read_edge(json);
+      read_timing(json, edge_, &trace_listener::on_edge, {"step", "from", "to", "nanoseconds"});
     } else if (kind == "activity") {
-      read_activity(json);
+      read_timing(json, activity_, &trace_listener::on_activity,
+                  {"step", "is", "name", "nanoseconds"});
     } else if (kind == "collective") {
-      read_collective(json);
+      read_timing(json, collective_, &trace_listener::on_collective, {"step", "name", "type"});
     } else if (kind == "step" || kind == "resume" || kind == "end") {
       read_mark(kind, json);
     } else if (kind == "context") {
@@ -189,98 +190,13 @@ private:
     listener_.on_scalar({{where.name, role::scalar}, *run, kind, value, expected});
   }
 
-  void read_op(json_cursor& json) {
-    op_info op;
-    inputs_.clear();
-    const run_state* const run = event(json, {"step", "name", "type"}, [&](std::string_view key) {
-      if (key == "name") {
-        op.name = json.text(text_);
-      } else if (key == "type") {
-        op.type = json.text(more_text_);
-      } else if (key == "inputs") {
-        json.array([&] { inputs_.push_back(json.text()); });
-      } else if (key == "nanoseconds") {
-        op.nanoseconds = json.whole();
-      } else if (key == "device") {
-        op.device = json.text(third_text_);
-      } else {
-        return false;
-      }
-      return true;
-    });
-    if (run != nullptr) {
-      input_views_.assign(inputs_.begin(), inputs_.end());
-      op.inputs = input_views_;
-      listener_.on_op({*run, op});
-    }
-  }
-
-  void read_edge(json_cursor& json) {
-    edge_info edge;
-    const auto own = [&](std::string_view key) {
-      if (key == "from") {
-        edge.from = json.text(text_);
-      } else if (key == "to") {
-        edge.to = json.text(more_text_);
-      } else if (key == "nanoseconds") {
-        edge.nanoseconds = json.whole();
-      } else {
-        return false;
-      }
-      return true;
-    };
-    if (const run_state* const run = event(json, {"step", "from", "to", "nanoseconds"}, own)) {
-      listener_.on_edge({*run, edge});
-    }
-  }
-
-  void read_activity(json_cursor& json) {
-    activity_info done;
-    const auto own = [&](std::string_view key) {
-      if (key == "is") {
-        done.kind = json.choice(activity_kind::copy_on_device);
-      } else if (key == "name") {
-        done.name = json.text(text_);
-      } else if (key == "device") {
-        done.device = json.text(more_text_);
-      } else if (key == "nanoseconds") {
-        done.nanoseconds = json.whole();
-      } else if (key == "bytes") {
-        done.bytes = json.whole();
-      } else {
-        return false;
-      }
-      return true;
-    };
-    if (const run_state* const run = event(json, {"step", "is", "name", "nanoseconds"}, own)) {
-      listener_.on_activity({*run, done});
-    }
-  }
-
-  void read_collective(json_cursor& json) {
-    collective_info next;
-    tensor_layout layout;
-    bool has_layout = false;
-    const auto own = [&](std::string_view key) {
-      if (key == "name") {
-        next.name = json.text(text_);
-      } else if (key == "type") {
-        next.type = json.text(more_text_);
-      } else if (key == "group") {
-        next.group = json.text(third_text_);
-      } else if (key == "dtype") {
-        layout.type = json.choice(dtype::boolean);
-      } else if (key == "shape") {
-        layout.shape = decode_axes(json);
-        has_layout = true;
-      } else {
-        return false;
-      }
-      return true;
-    };
-    if (const run_state* const run = event(json, {"step", "name", "type"}, own)) {
-      next.layout = has_layout ? std::optional(layout) : std::nullopt;
-      listener_.on_collective({*run, next});
+  template <class Event, std::size_t Count>
+  void read_timing(json_cursor& json, auto& line, void (trace_listener::*handler)(const Event&),
+                   const std::string_view (&required)[Count]) {
+    line.info = {};
+    const auto own = [&](std::string_view key) { return line.read(key, json); };
+    if (const run_state* const run = event(json, required, own)) {
+      (listener_.*handler)({*run, line.info});
     }
   }
 
@@ -408,9 +324,10 @@ private:
   statistics_decoder statistics_;
   std::string text_;
   std::string more_text_;
-  std::string third_text_;
-  std::vector<std::string> inputs_;
-  std::vector<std::string_view> input_views_;
+  op_line op_;
+  edge_line edge_;
+  activity_line activity_;
+  collective_line collective_;
 };
 
 } // namespace tensorvigil::detail::tracing
