@@ -25,11 +25,12 @@ set(header_for_Stacktrace act/capture_stack_trace.hpp)
 set(header_for_miniz io/tensor_file/zip_archive.hpp)
 
 # An engine is for its own backend: backend/NAME.hpp and backend/NAME/. llama.cpp is built on ggml.
-set(engines LibTorch ggml llama.cpp ONNXRuntime Eigen DLPack mdspan)
+set(engines LibTorch ggml llama.cpp ONNXRuntime Eigen DLPack mdspan CUDA MPI)
 set(engine_headers
   "^(torch|ATen|c10)/" "^(ggml(-[a-z]+)?|gguf)\\.h$" "^llama(-cpp)?\\.h$" "^onnxruntime[_/]"
-  "^(unsupported/)?Eigen/" "^dlpack/" "^(mdspan|mdspan/.*|experimental/mdspan)$")
-set(backends libtorch "ggml|llama" llama onnxruntime "eigen|eigen_tensor" dlpack mdspan)
+  "^(unsupported/)?Eigen/" "^dlpack/" "^(mdspan|mdspan/.*|experimental/mdspan)$"
+  "^(cub/|cuda[_./])" "^mpi\\.h$")
+set(backends libtorch "ggml|llama" llama onnxruntime "eigen|eigen_tensor" dlpack mdspan cuda mpi)
 foreach(engine backend IN ZIP_LISTS engines backends)
   set(places_for_${engine} "^backend/(${backend})[./]")
 endforeach()

@@ -58,6 +58,7 @@ expect_rejected(io/onnx.hpp <onnxruntime_cxx_api.h> "ONNXRuntime, which belongs 
 expect_rejected(stat/sum.hpp <Eigen/Core> "Eigen, which belongs in its own backend")
 expect_rejected(backend/eigen.hpp <dlpack/dlpack.h> "DLPack, which belongs in its own backend")
 expect_rejected(backend/raw.hpp <mdspan> "mdspan, which belongs in its own backend")
+expect_rejected(analyze/gpu.hpp <cuda_runtime.h> "CUDA, which belongs in its own backend")
 expect_rejected(backend/dlpack.hpp <tensorvigil/backend/llama.hpp> "dlpack.hpp reaches ggml")
 expect_rejected(core/view.hpp <mpi.h> "probe.hpp reaches mpi.h through core/view.hpp")
 expect_rejected(core/site.hpp <boost/config.hpp> "core/site.hpp reaches boost/config.hpp")

@@ -11,6 +11,16 @@
 
 #include "support/oracle.hpp"
 
+// With the nv_diagnostic pragmas in these, nvcc 13.0's front end never finishes the device tests.
+#if defined(__CUDACC__)
+#undef CATCH_INTERNAL_START_WARNINGS_SUPPRESSION
+#undef CATCH_INTERNAL_STOP_WARNINGS_SUPPRESSION
+#undef CATCH_INTERNAL_SUPPRESS_UNUSED_VARIABLE_WARNINGS
+#define CATCH_INTERNAL_START_WARNINGS_SUPPRESSION
+#define CATCH_INTERNAL_STOP_WARNINGS_SUPPRESSION
+#define CATCH_INTERNAL_SUPPRESS_UNUSED_VARIABLE_WARNINGS
+#endif
+
 namespace cuda_host {
 
 inline std::string disagreements(const tv::statistics& found, const oracle::reference& truth,

@@ -197,6 +197,22 @@ TEST_CASE("CUDA copies are timed, and the device's headroom is read") {
   CHECK(host.capacities[0].free + batch.size() <= host.capacities[0].total);
 }
 
+TEST_CASE("With no such CUDA device, probes are skipped and the reason is logged") {
+  cuda_host::pipeline host(kind::profiled);
+  const auto gpu = tv::attach(host.debug, nullptr, {.device = 1000});
+  const float nowhere = 0;
+  for (int step = 0; step < 2; ++step) {
+    gpu.activation("x", tv::cuda_view(&nowhere, {}));
+    static_cast<void>(gpu.time_copy(tv::activity_kind::copy_to_host, "x", 4));
+    host.debug.end_step();
+  }
+  CHECK(gpu.error() != cudaSuccess);
+  CHECK(host.log.count(cudaGetErrorString(gpu.error())) == 1);
+  CHECK(host.snapshot().skipped_probes == 2);
+  CHECK(host.seen.empty());
+  CHECK(host.capacities.empty());
+}
+
 #if defined(__CUDACC__) // too slow on the mock; thread_scan_test.cpp checks the positions
 TEST_CASE("A CUDA tensor may have more than 2^32 elements") {
   cuda_host::device card;
