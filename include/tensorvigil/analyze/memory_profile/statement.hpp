@@ -1,9 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <optional>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include <tensorvigil/analyze/memory_profile/ledger.hpp>
 #include <tensorvigil/analyze/memory_profile/rates.hpp>
@@ -57,9 +58,14 @@ inline memory_report statement_of(const ledger& books, bool patterns) {
     out.owners.push_back(use_of(each, books.devices[each.device], patterns));
   }
   const auto order = [](std::vector<memory_use>& uses) {
-    std::ranges::stable_sort(uses, std::greater{}, [](const memory_use& use) {
+    const auto weight = [](const memory_use& use) {
       return std::pair(use.owner && (use.growth_per_step || use.growth_per_request),
                        use.bytes_at_peak);
+    };
+    std::ranges::sort(uses, [&](const memory_use& a, const memory_use& b) {
+      return weight(a) != weight(b) ? weight(a) > weight(b)
+                                    : std::tie(a.owner, a.category, a.device) <
+                                          std::tie(b.owner, b.category, b.device);
     });
   };
   order(out.owners);
