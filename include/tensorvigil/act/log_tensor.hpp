@@ -35,7 +35,7 @@ public:
   template <std::same_as<incident> Incident>
   TENSORVIGIL_COLD void on_finding(const finding& found, Incident& now) {
     now.announce();
-    if (const auto* tensor = now.tensor()) {
+    if (const auto* tensor = now.tensor(); tensor != nullptr && !tensor->gone()) {
       const bool blur = privacy_.applies(now, "log_tensor shows no values and rounds its figures");
       const statistics stats = detail::measure<Incident>(*tensor, need::moments);
       std::string out = overview(found, tensor->layout(), stats, blur);

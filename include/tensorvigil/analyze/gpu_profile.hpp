@@ -65,9 +65,12 @@ public:
     for (const device& each : devices_) {
       out.devices.push_back(each.profile);
     }
-    std::stable_sort(out.devices.begin(), out.devices.end(), [](const auto& a, const auto& b) {
-      return a.headroom && (!b.headroom || a.headroom->used_share() > b.headroom->used_share());
-    });
+    const auto place = [](const device_profile& each) {
+      return std::pair(each.headroom ? -each.headroom->used_share() : 1,
+                       std::string_view(each.name));
+    };
+    std::sort(out.devices.begin(), out.devices.end(),
+              [&](const auto& a, const auto& b) { return place(a) < place(b); });
     add_notes(out);
     return out;
   }

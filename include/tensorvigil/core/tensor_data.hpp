@@ -83,6 +83,9 @@ public:
     if constexpr (requires { source.device(); }) {
       device_ = source.device();
     }
+    if constexpr (requires { Source::gone; }) {
+      gone_ = Source::gone;
+    }
   }
 
   /// Empty if the blocks are to be scanned.
@@ -93,6 +96,11 @@ public:
   /// Empty for the host.
   [[nodiscard]] std::string_view device() const noexcept {
     return device_;
+  }
+
+  /// Whether it was measured earlier, and has no blocks left to read.
+  [[nodiscard]] bool gone() const noexcept {
+    return gone_;
   }
 
   [[nodiscard]] const tensor_layout& layout() const noexcept {
@@ -109,6 +117,7 @@ private:
   void (*read_)(const void*, block_sink);
   view_error (*measure_)(const void*, need, statistics&) = nullptr;
   std::string_view device_;
+  bool gone_ = false;
 };
 
 namespace detail {

@@ -181,6 +181,7 @@ protected:
     if (first_untracked) {
       hub_->notify(severity::low, site_limit_notice(*where, tracked));
     }
+    values = values != nullptr && values->gone() ? nullptr : values;
     for (raised_finding& each : raised) {
       const bool here =
           where != nullptr && where->role == each.found.role && where->name == each.found.site;

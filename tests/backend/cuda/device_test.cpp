@@ -110,6 +110,7 @@ TEST_CASE("The origin of a NaN on a CUDA device is the first tensor that had it"
   values[59999] = values[41234] = not_a_number;
   const tv::cuda_view spoilt(card.upload(values).outline().data(), tv::dtype::f32, {300, 200});
 
+  host.on_incident = [](tv::incident& now) { CHECK(now.tensor() == nullptr); };
   gpu.activation("embed", sound);
   CHECK(!gpu.activation("fc1", spoilt).alarm);
   gpu.activation("fc2", spoilt);

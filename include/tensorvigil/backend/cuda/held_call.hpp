@@ -28,6 +28,8 @@ struct held_tensor {
 
 /// A measured source whose values are gone: the host may have written over them since.
 struct reduced_tensor {
+  static constexpr bool gone = true;
+
   const held_tensor& held;
   std::string_view place;
 
