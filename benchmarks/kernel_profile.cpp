@@ -63,6 +63,7 @@ void measure_cost() {
   const tv::pipeline<tv::backend::raw, listener> bare;
   constexpr std::size_t ops = 500;
   std::vector<std::string> names;
+  names.reserve(ops);
   for (std::size_t i = 0; i < ops; ++i) {
     names.push_back("layers." + std::to_string(i) + ".matmul");
   }
@@ -186,6 +187,7 @@ void run_model(tv::probe debug, const variation& how, unsigned seed) {
 
 void run(profiler& debug, const variation& how, unsigned seed) {
   std::vector<std::jthread> requests;
+  requests.reserve(static_cast<std::size_t>(how.threads));
   for (int i = 0; i < how.threads; ++i) {
     requests.emplace_back([&, i] {
       const auto request = debug.scope(i);

@@ -489,6 +489,7 @@ TEST_CASE("requests on several threads are booked together, ended or not") {
   debugger debug;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (unsigned thread = 0; thread < 4; ++thread) {
       threads.emplace_back([&, thread] {
         const auto request = debug.scope(thread);

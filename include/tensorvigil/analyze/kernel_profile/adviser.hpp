@@ -80,6 +80,11 @@ private:
     double time = 0;
     double bytes = 0;
     for (const auto& [hash, each] : books.chains) {
+      // The time of tiny ops does not go to memory.
+      if (each.times.median() <
+          1e9 * books.settings.tiny_op_seconds * static_cast<double>(each.length)) {
+        continue;
+      }
       time += each.nanoseconds_saved();
       bytes += each.saved;
       best = best == nullptr || each.nanoseconds_saved() > best->nanoseconds_saved() ? &each : best;

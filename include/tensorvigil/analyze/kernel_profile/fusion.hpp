@@ -17,6 +17,7 @@ namespace tensorvigil::detail::kernels {
 struct chain_total {
   std::string ops;
   std::string first;
+  std::size_t length = 0;
   time_histogram times;
   double moved = 0;
   double saved = 0;
@@ -158,6 +159,7 @@ private:
   void book(const chain& ran, const std::vector<row>& rows, chain_total& total) const {
     if (total.times.count() == 0) {
       constexpr std::size_t most_named = 12;
+      total.length = ran.length;
       total.first = rows[members_[ran.first]].key.name;
       for (std::size_t i = 0; i < std::min(ran.length, most_named); ++i) {
         append(total.ops, {i == 0 ? "" : ", ", rows[members_[ran.first + i]].key.type});

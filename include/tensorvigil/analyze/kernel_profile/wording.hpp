@@ -71,7 +71,7 @@ inline finding describe_step_regression(const row& step, const row* culprit, con
       finding_at("step_time", role::scalar, "step_regression", severity::medium, 1 - before / now);
   found.message = text({"is ", nanoseconds(now), " for ", step.key.name, ", against ",
                         nanoseconds(before), " in the baseline."});
-  if (ops.ops >= 2 && 2 * (ops.factor - 1) > now / before - 1) {
+  if (ops.ops >= 2 && ops.factor > 1.1 && 2 * (ops.allowance(0) - 1) > now / before - 1) {
     append(found.message,
            {" Most ops are slower, by a factor of ", number{bits_of(ops.factor), 3}, "."});
     found.severity = severity::low;
