@@ -24,6 +24,15 @@ target_link_libraries(sharing_benchmark
 add_executable(energy_benchmark energy.cpp)
 target_link_libraries(energy_benchmark PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
 
+add_executable(ranks_benchmark ranks.cpp)
+target_include_directories(ranks_benchmark PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(ranks_benchmark
+  PRIVATE tensorvigil::tensorvigil Threads::Threads tensorvigil_warnings)
+
+add_executable(kernel_profile_benchmark kernel_profile.cpp)
+target_link_libraries(kernel_profile_benchmark
+  PRIVATE tensorvigil::tensorvigil Threads::Threads tensorvigil_warnings)
+
 # For attribution_agreement.py.
 add_library(attribution_bridge MODULE EXCLUDE_FROM_ALL attribution_bridge.cpp)
 target_link_libraries(attribution_bridge PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
@@ -51,6 +60,8 @@ add_custom_target(run_benchmarks
   COMMAND probe_benchmark
   COMMAND memory_benchmark
   COMMAND sharing_benchmark
+  COMMAND kernel_profile_benchmark
+  COMMAND ranks_benchmark
   COMMAND energy_benchmark
   COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
     "-DINCLUDES=$<JOIN:$<TARGET_PROPERTY:compile_benchmark,INCLUDE_DIRECTORIES>,|>"
