@@ -119,7 +119,7 @@ concept front_of_a_stream =
 /// A handle to a pipeline or a scope, with the same calls, for views. It is two pointers and needs
 /// no third-party header, so it suits an engine's inner files, CUDA files, and files built with
 /// other `-m` flags. What it refers to must outlive it and stay where it is.
-class probe : public detail::probe_calls<probe, void, true, true> {
+class probe : public detail::probe_calls<probe, void, true, true, true> {
 public:
   /// A handle that is off: its calls do nothing.
   TENSORVIGIL_INLINE probe() noexcept = default;

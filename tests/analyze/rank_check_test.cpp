@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iterator>
 #include <limits>
+#include <optional>
 #include <random>
 #include <span>
 #include <string>
@@ -19,6 +20,7 @@
 #include <tensorvigil/pipeline/guard.hpp>
 #include <tensorvigil/pipeline/pipeline.hpp>
 
+#include "support/captured_log.hpp"
 #include "support/thread_ranks.hpp"
 
 namespace tv = tensorvigil;
@@ -238,19 +240,18 @@ TEST_CASE("a rank makes one collective a checked step, whatever the number of ra
 TEST_CASE("ranks with different settings say so, and go on alone") {
   std::vector<std::string> messages(3);
   thread_ranks(3).run([&](const thread_ranks::group& group) {
-    debugger debug{tv::rank_check{.check_every = group.rank() == 1 ? 2U : 1U}};
+    debugger debug{tv::rank_check{.replicated = group.rank() == 1 ? "w" : "*"}};
     const auto watch = tv::attach(debug, group);
     debug.end_step();
     messages[group.rank()] = debug.snapshot().findings.at(0).message;
   });
-  CHECK(messages ==
-        std::vector<std::string>(
-            3, "are not compared from here on: rank 1 has other settings than rank 0."));
+  CHECK(messages == std::vector<std::string>(
+                        3, "is not compared from here on: rank 1 has other settings than rank 0."));
 }
 
 TEST_CASE("a collective that fails is reported once, and a rank's own stop still holds") {
   debugger debug;
-  const auto watch = tv::attach(debug, lone_group{2, "the link is down"});
+  const auto watch = tv::attach(debug, lone_group{3, "the link is down"});
   CHECK(!debug.end_step().alarm);
   CHECK(debug.end_step().alarm);
   CHECK(!debug.end_step().alarm);
@@ -259,13 +260,94 @@ TEST_CASE("a collective that fails is reported once, and a rank's own stop still
   CHECK(debug.end_step().stop);
 }
 
-TEST_CASE("a check that the others never come to is left if an action stops") {
-  debugger debug{stop_if_told{true},
-                 tv::debug_config{.distributed_debugging_config = tv::distributed_debug_config{
-                                      .communication_timeout_secs = 1}}};
-  const auto watch = tv::attach(debug, lone_group{1});
-  CHECK(debug.end_step().stop);
-  CHECK(debug.snapshot().findings.at(0).kind == "rank_timeout");
+TEST_CASE("a long wait is logged, and is no finding") {
+  struct late_group : lone_group {
+    const fixture::captured_log* log;
+
+    [[nodiscard]] tv::rank_progress poll() const {
+      return {.done = log->count("has waited 1 s") != 0};
+    }
+  };
+  fixture::captured_log log;
+  debugger debug{stop_if_told{true}, tv::rank_check{.config = {.communication_timeout_secs = 1}},
+                 log.sink()};
+  const auto watch = tv::attach(debug, late_group{{2}, &log});
+  CHECK(!debug.end_step().stop);
+  CHECK(log.count("has waited 1 s") == 1);
+}
+
+TEST_CASE("a rank that evaluates alone is neither waited for nor taken to be late") {
+  const auto out = job{}.run([](debugger& debug, std::size_t rank, int step) {
+    debug.phase(tv::phase::evaluation);
+    for (int batch = 0; rank == 0 && batch < 3; ++batch) {
+      debug.parameter("w", noise(10, 7)); // a running average, swapped in
+      debug.activation("x", noise(10, 7));
+      step % 2 == 0 ? void(debug.end_step()) : void();
+    }
+    debug.phase(tv::phase::training);
+    debug.activation("x", std::vector{rank == 0 && step == 5 ? infinity : 0});
+    debug.gradient("w", std::vector{step == 5 ? infinity : 0});
+    debug.parameter("w", noise(10, 0));
+    debug.parameter("running_mean", noise(10, rank), {.trainable = false});
+    return false;
+  });
+  for (const outcome& each : out) {
+    CHECK(each.steps == 5);
+    REQUIRE(each.findings.size() == 1);
+    CHECK(each.findings[0].measured("rank") == 0);
+    CHECK(each.findings[0].measured("first_step") == 5);
+  }
+}
+
+TEST_CASE("the stages of a pipeline are not put in an order that nothing shows") {
+  const auto out = job{.ranks = 2}.run([](debugger& debug, std::size_t rank, int /*step*/) {
+    const std::string stage = "stage" + std::to_string(rank);
+    debug.activation(stage + ".in", std::vector{rank == 1 ? infinity : 0});
+    debug.activation(stage + ".out", std::vector{infinity});
+    return false;
+  });
+  CHECK(!out[0].findings.at(0).measured("rank"));
+}
+
+TEST_CASE("drift is seen whenever parameters are probed, and however ranks sample") {
+  std::vector<std::string> sites(2);
+  thread_ranks(2).run([&](const thread_ranks::group& group) {
+    debugger debug{tv::rank_check{.max_replicated = 1},
+                   tv::limits{.sampling_rate = static_cast<double>(group.rank())}};
+    const auto watch = tv::attach(debug, group);
+    for (int step = 0; step < 2; ++step) {
+      debug.parameter("a", noise(100, 0));
+      debug.parameter("b", noise(100, group.rank()));
+      debug.end_step();
+      debug.end_step();
+    }
+    sites[group.rank()] = debug.snapshot().findings.at(0).site;
+  });
+  CHECK(sites == std::vector<std::string>(2, "b"));
+}
+
+TEST_CASE("each batch that is dropped after an early check is a fault of its own") {
+  std::vector<std::vector<double>> blamed(3);
+  thread_ranks(3).run([&](const thread_ranks::group& group) {
+    debugger debug;
+    std::optional<tv::rank_watch<thread_ranks::group>> replaced(std::in_place, debug,
+                                                                debug.get<tv::rank_check>(), group);
+    auto watch = tv::attach(debug, group);
+    replaced.reset();
+    for (std::size_t batch = 0; batch < 4; ++batch) {
+      debug.activation("x", std::vector{group.rank() == batch && batch != 0 ? infinity : 0});
+      if (watch.check().stop) {
+        blamed[group.rank()].push_back(
+            debug.snapshot().findings.back().measured("rank").value_or(-1));
+        debug.resume();
+      } else {
+        debug.end_step();
+      }
+    }
+    debug.loss(group.rank() == 0 ? infinity : 0);
+    blamed[group.rank()].push_back(debug.end_step().stop ? 0 : -1);
+  });
+  CHECK(blamed == std::vector<std::vector<double>>(3, {1, 2, 0}));
 }
 
 TEST_CASE("uneven steps make no straggler, and one slow rank of 64 does") {

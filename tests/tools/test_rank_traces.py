@@ -138,3 +138,20 @@ def test_more_ranks_than_the_usual_limit_of_open_files(verdict, tmp_path):
         assert verdict(status=1)["places"] == [("replica_drift", 0, 77)]
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def test_the_settings_that_a_job_recorded_hold_for_its_merge(verdict, tmp_path):
+    for tolerance, status in (("1e-5", 1), ("0.1", 0)):
+        for rank in range(2):
+            fact = {"kind": "fact", "key": "drift_tolerance", "value": tolerance}
+            write_rank(tmp_path, rank, 2, [fact, *sound_steps([0], 1 + rank / 100), end(1)])
+        assert len(verdict(status=status)["findings"]) == status
+
+
+@pytest.mark.parametrize("kind", ["all_gather", "all_gatherv"])
+def test_another_shape_does_not_hide_a_lost_rank(verdict, tmp_path, kind):
+    for rank in range(3):
+        ragged = collective(0, "x") | {"type": kind, "dtype": "f32", "shape": [4 + (rank == 1)]}
+        write_rank(tmp_path, rank, 3, [ragged, step_end(0), collective(1, "g")][: 3 - (rank == 2)])
+    mismatch = [] if kind.endswith("v") else [("collective_mismatch", 0, 1)]
+    assert verdict(status=1)["places"] == [*mismatch, ("lost_rank", 1, 2)]

@@ -73,7 +73,7 @@ def test_a_healthy_job_learns_in_silence_and_its_shards_add_up(train, summary, o
 
     verdict = summary(status=0)
     assert [found for found in verdict["findings"] if found["severity"] != "Low"] == []
-    assert "replicas agree" in analysis(verdict, "ranks")["headline"]
+    assert "compared agree" in analysis(verdict, "ranks")["headline"]
     assert {row["ending"] for row in analysis(verdict, "ranks")["rows"]} == {"ended"}
     assert verdict["audit"]["tensor_conflicts"] == []
     whole = np.array(ranks[0].moment, dtype=np.float64)
@@ -212,3 +212,8 @@ def test_a_restarted_job_is_judged_apart_from_the_first(train, summary, tensorvi
     assert "over 8 ranks, 2 starts" in tensorvigil("summary", tmp_path, status=1).stdout
     alone = tensorvigil("summary", tmp_path / "rank-1.jsonl", "--last").stdout
     assert "This is rank 1 of 4" in alone
+
+
+def test_a_rank_that_is_killed_before_its_first_probe_is_named(train, summary):
+    train("stillborn", survives=False)
+    assert places(summary(status=1)) == [("lost_rank", 0, 2)]

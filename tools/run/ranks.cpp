@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -14,7 +15,6 @@
 #include <tensorvigil/analyze/rank_traces.hpp>
 
 #include "refusal.hpp"
-#include "run/inputs.hpp"
 
 namespace tensorvigil::tool {
 namespace {
@@ -50,14 +50,22 @@ public:
     }
     std::vector<placed_finding> joint = take_joint_findings();
     for (const finding& found : merged.findings) {
-      const bool only_here = matches("collective_mismatch|lost_rank", found.kind);
-      const bool known = std::ranges::any_of(joint, [&](const placed_finding& each) {
-        return each.found.kind == found.kind && first_step_of(each.found) == found.step;
-      });
-      // A job that was killed may not have come to its next check.
-      const bool missed = found.kind == "rank_non_finite";
-      if (!known && (only_here || missed || !checked_live)) {
+      // A job may have ended between two checks. Only times would be judged otherwise than live.
+      const bool judged_live = checked_live && matches("straggler|step_mismatch", found.kind);
+      if (!judged_live && std::ranges::none_of(joint, [&](const placed_finding& each) {
+            return stands_for(each.found, found);
+          })) {
         joint.push_back({found, 0, true, {}, true});
+      }
+    }
+    for (placed_finding& each : joint) {
+      const double rank = each.found.measured("rank").value_or(-1);
+      const auto named =
+          rank >= 0 && rank < 0x1p31 ? runs_.find(static_cast<std::uint32_t>(rank)) : runs_.end();
+      each.run = (named != runs_.end() ? named : runs_.begin())->second;
+      each.joint = true;
+      if (named != runs_.end() && each.found.kind == "rank_non_finite") {
+        origins_.emplace(each.run, first_step_of(each.found));
       }
     }
     for (placed_finding& each : joint) {
@@ -73,6 +81,19 @@ private:
     return step >= 0 && step < 0x1p63 ? static_cast<std::uint64_t>(step) : found.step;
   }
 
+  /// Whether a recorded finding is of the same cause as one of the merge. A drift is seen live only
+  /// at a check, and in its parameter's turn.
+  static bool stands_for(const finding& recorded, const finding& merged) noexcept {
+    if (recorded.kind != merged.kind) {
+      return false;
+    }
+    if (merged.kind == "rank_non_finite") {
+      return first_step_of(recorded) <= merged.step && merged.step <= recorded.step;
+    }
+    return merged.kind == "replica_drift" ? recorded.step >= merged.step
+                                          : recorded.site == merged.site;
+  }
+
   [[nodiscard]] bool is_ours(std::uint32_t run) const noexcept {
     return run < belongs_.size() && belongs_[run];
   }
@@ -80,11 +101,13 @@ private:
   /// Every rank has a copy of each.
   std::vector<placed_finding> take_joint_findings() {
     std::map<std::tuple<std::uint64_t, std::string, std::string>, placed_finding> once;
+    std::map<std::pair<std::uint32_t, std::string>, std::uint64_t> raised;
     std::erase_if(verdict_.findings, [&](const placed_finding& each) {
       const finding& found = each.found;
       const bool joint = is_ours(each.run) && found.detector == rank_check::name;
       if (joint) {
-        once.try_emplace({found.step, found.kind, found.site}, each);
+        // Ranks may number their steps differently, but they raise these in the same order.
+        once.try_emplace({raised[{each.run, found.message}]++, found.kind, found.message}, each);
       }
       return joint;
     });
@@ -99,16 +122,11 @@ private:
   /// By steps, as the ranks' clocks may differ. A cause goes before what the ranks found in its
   /// step, and a loss after that, as a rank may have given up at a finding of its own.
   void place(placed_finding joint) {
-    const double rank = joint.found.measured("rank").value_or(-1);
-    const auto named =
-        rank >= 0 && rank < 0x1p31 ? runs_.find(static_cast<std::uint32_t>(rank)) : runs_.end();
-    joint.run = (named != runs_.end() ? named : runs_.begin())->second;
-    joint.joint = true;
     const std::uint64_t step = first_step_of(joint.found);
-    if (joint.found.kind == "rank_non_finite" && joint.found.measured("ranks_at_once") == 1.0) {
+    if (origins_.contains({joint.run, step}) && joint.found.measured("ranks_at_once") == 1.0) {
       fold_echoes(joint, step);
     }
-    const bool follows = matches("lost_rank|rank_timeout", joint.found.kind);
+    const bool follows = joint.found.kind == "lost_rank";
     const bool leads = joint.found.kind == "collective_mismatch"; // the others may follow from it
     const auto later = std::ranges::find_if(verdict_.findings, [&](const placed_finding& each) {
       const std::uint64_t its = first_step_of(each.found);
@@ -123,7 +141,8 @@ private:
     cause.found.echoes += std::erase_if(verdict_.findings, [&](const placed_finding& each) {
       const finding& found = each.found;
       return is_ours(each.run) && each.run != cause.run && found.kind == "non_finite" &&
-             !found.scope && found.step >= step && found.step <= cause.found.step + 1;
+             !found.scope && found.step >= step && found.step <= cause.found.step + 1 &&
+             !origins_.contains({each.run, found.step});
     });
   }
 
@@ -174,24 +193,25 @@ private:
   }
 
   assessment& verdict_;
-  std::map<std::uint32_t, std::uint32_t> runs_; // by rank
-  std::vector<bool> belongs_;                   // by run
+  std::map<std::uint32_t, std::uint32_t> runs_;               // by rank
+  std::vector<bool> belongs_;                                 // by run
+  std::set<std::pair<std::uint32_t, std::uint64_t>> origins_; // the runs and steps of first NaNs
 };
 
 /// The audit takes all runs for one, but ranks have devices and shards of their own.
 void excuse_conflicts(assessment& verdict, const rank_job& job) {
+  const auto sharded = job.facts.find("sharded");
   verdict.runtime.tensor_conflicts -=
       std::erase_if(verdict.audit.tensor_conflicts, [&](const runtime::tensor_conflict& each) {
         return each.kind == runtime::conflict_kind::device ||
-               (each.kind == runtime::conflict_kind::shape && job.sharded &&
-                matches(*job.sharded, each.static_id));
+               (each.kind == runtime::conflict_kind::shape && sharded != job.facts.end() &&
+                matches(sharded->second, each.static_id));
       });
 }
 
 } // namespace
 
-void join_ranks(assessment& verdict, const trace_options& options,
-                const std::optional<debug_config>& config) {
+void join_ranks(assessment& verdict, const std::optional<debug_config>& config) {
   if (std::ranges::count(verdict.facts, "world_size", &run_fact::key) == 0) {
     return;
   }
@@ -202,11 +222,16 @@ void join_ranks(assessment& verdict, const trace_options& options,
   const rank_check settings{
       .config = config ? config->distributed_debugging_config.value_or(distributed_debug_config{})
                        : distributed_debug_config{}};
-  const std::vector<rank_job> jobs = rank_jobs(find_segments(options));
+  std::vector<trace_segment> segments;
+  for (const std::string& file : verdict.files) {
+    if (auto header = detail::tracing::peek_header(file)) {
+      segments.push_back({file, std::move(header), true});
+    }
+  }
+  const std::vector<rank_job> jobs = rank_jobs(segments);
   if (jobs.empty()) {
-    verdict.caveats.emplace_back(
-        "Ranks were not compared. That takes a file for each, whose first step "
-        "gives run_info a \"rank\" below its \"world_size\".");
+    verdict.caveats.emplace_back("Ranks were not compared. That takes a file for each, whose start "
+                                 "gives run_info a \"rank\" below its \"world_size\".");
     return;
   }
   allow_open_files();

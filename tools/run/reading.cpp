@@ -189,7 +189,7 @@ assessment assess(const trace_options& options, row_sink& rows) {
   reading traces(options, config, {.rows = &rows});
   traces.advance(false);
   assessment verdict = traces.verdict();
-  join_ranks(verdict, options, config);
+  join_ranks(verdict, config);
   return verdict;
 }
 

@@ -24,7 +24,7 @@ exit_status run_summary(const summary_options& options) {
   traces.advance(false);
 
   assessment verdict = traces.verdict();
-  join_ranks(verdict, options.traces, config);
+  join_ranks(verdict, config);
   add_comparison(verdict, options.traces, options.against);
   if (options.json) {
     std::vector<finding> findings;

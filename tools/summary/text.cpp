@@ -67,7 +67,7 @@ std::string starts_text(const assessment& verdict) {
   const auto ranks = static_cast<std::size_t>(
       std::ranges::count_if(verdict.run_ranks, [](const auto& rank) { return rank.has_value(); }));
   const std::size_t starts = verdict.runs - ranks + verdict.jobs;
-  return text({ranks > 1 ? text({" over ", ranks, " ranks"}) : "",
+  return text({ranks > 1 ? text({" in all, over ", ranks, " ranks"}) : "",
                starts > 1 ? text({", ", starts, " starts (--last reads the latest)"}) : ""});
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <tensorvigil/analyze/rank_check/facts.hpp>
 #include <tensorvigil/analyze/rank_traces/jobs.hpp>
 #include <tensorvigil/analyze/rank_traces/merger.hpp>
 #include <tensorvigil/analyze/rank_traces/result.hpp>
@@ -10,21 +11,39 @@
 
 namespace tensorvigil {
 
+namespace detail::ranks {
+
+/// A figure that does not read as one is left for `problem()` to refuse.
+inline void adopt_facts(const rank_job& job, rank_check& settings) {
+  const rank_check usual;
+  for (const auto& [key, member] : pattern_facts) {
+    if (const auto fact = job.facts.find(key);
+        fact != job.facts.end() && settings.*member == usual.*member) {
+      settings.*member = fact->second;
+    }
+  }
+  for (const auto& [key, member] : figure_facts) {
+    if (const auto fact = job.facts.find(key);
+        fact != job.facts.end() && settings.*member == usual.*member) {
+      json_cursor json(fact->second);
+      const double figure = json.number();
+      settings.*member = json.failed() ? -1 : figure;
+    }
+  }
+}
+
+} // namespace detail::ranks
+
 /// Finds in a job's traces what `rank_check` finds live, and also collectives that differ, and
 /// ranks that were lost. It reads them side by side, once, with a file open for each. A pattern
 /// that `settings` leaves at its default is the one that the job recorded.
 [[nodiscard]] inline merged_ranks merge_ranks(const rank_job& job, rank_check settings = {}) {
-  if (!settings.problem().empty() || settings.check_every != 1) {
-    return {.error =
-                failure{.reason = settings.check_every > 1
-                                      ? "merge_ranks checks every step. Leave check_every at 1."
-                                      : std::string(settings.problem())}};
+  detail::ranks::adopt_facts(job, settings);
+  if (!settings.problem().empty()) {
+    return {.error = failure{.reason = std::string(settings.problem())}};
   }
-  if (job.sharded && settings.sharded.empty()) {
-    settings.sharded = *job.sharded;
-  }
-  if (job.replicated && settings.replicated == "*") {
-    settings.replicated = *job.replicated;
+  if (settings.check_every != 1) {
+    return {.error = failure{.reason = "merge_ranks checks every step. Leave check_every at 1."}};
   }
   const detail::ieee_environment environment;
   return detail::ranks::merger(job, settings).run();

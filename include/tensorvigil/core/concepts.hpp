@@ -81,6 +81,10 @@ concept sees_times =
     !lacks<state_of<Policy>, on_op_handler> || !lacks<state_of<Policy>, on_edge_handler>;
 
 template <class Policy>
+concept sees_waits = !lacks<state_of<Policy>, on_activity_handler> ||
+                     !lacks<state_of<Policy>, on_collective_handler>;
+
+template <class Policy>
 concept sees_op_details = requires { requires Policy::op_details; };
 
 /// A policy whose result is recorded when the pipeline ends.

@@ -31,11 +31,12 @@ struct access {
 
 /// The calls that a pipeline, a scope and a `tv::probe` share. They come down to three calls on
 /// the front's stream; if `Enabled` is false, to nothing. They are const, so that a const forward
-/// pass can make them. `Timed` says whether anything looks at ops and edges.
-template <class Front, class Backend, bool Enabled, bool Timed>
+/// pass can make them. `Timed` says whether anything looks at ops and edges, and `Waits`
+/// whether anything looks at activities or collectives.
+template <class Front, class Backend, bool Enabled, bool Timed, bool Waits>
 class probe_calls {
   using verb = command::verb;
-  using stopwatch = std::conditional_t<Enabled, activity_timer<Front>, timer<Front, false>>;
+  using stopwatch = std::conditional_t<Waits, activity_timer<Front>, timer<Front, false>>;
 
 public:
   /// A layer's input or output, in the forward pass.
@@ -133,12 +134,12 @@ public:
   }
 
   TENSORVIGIL_INLINE verdict activity(const activity_info& done) const {
-    return send({.what = verb::activity, .activity = &done});
+    return Waits ? send({.what = verb::activity, .activity = &done}) : status();
   }
 
   /// Says that this rank enters a collective. A trace is written out, as it may never come back.
   TENSORVIGIL_INLINE verdict collective(const collective_info& next) const {
-    return send({.what = verb::collective, .collective = &next});
+    return Waits ? send({.what = verb::collective, .collective = &next}) : status();
   }
 
   /// The same, and times the wait for the others until the result is destroyed.
@@ -252,9 +253,13 @@ public:
     send({.what = verb::remove_hook, .hook = &hook});
   }
 
-  /// Null takes it away. It has a say only in a pipeline that looks at collectives.
-  TENSORVIGIL_INLINE void set_agreement(step_agreement* agreement) const {
-    send({.what = verb::set_agreement, .agreement = agreement});
+  /// It replaces any other, and has a say only in a pipeline that looks at collectives.
+  TENSORVIGIL_INLINE void add_agreement(step_agreement& agreement) const {
+    send({.what = verb::set_agreement, .flag = true, .agreement = &agreement});
+  }
+
+  TENSORVIGIL_INLINE void remove_agreement(step_agreement& agreement) const {
+    send({.what = verb::set_agreement, .agreement = &agreement});
   }
 
 private:

@@ -8,7 +8,7 @@ namespace tensorvigil::detail {
 
 /// What a pipeline and a scope both offer: the probes, and a way to each feature's results.
 template <class Front, class Backend, class Plan>
-class front : public probe_calls<Front, Backend, Plan::enabled, Plan::timed> {
+class front : public probe_calls<Front, Backend, Plan::enabled, Plan::timed, Plan::waits> {
 public:
   /// Whether a feature is compiled in.
   template <class Policy>

@@ -29,6 +29,12 @@ template <class... Policies>
 inline constexpr bool any_sees_times<list<Policies...>> = (sees_times<Policies> || ...);
 
 template <class Policies>
+inline constexpr bool any_sees_waits = false;
+
+template <class... Policies>
+inline constexpr bool any_sees_waits<list<Policies...>> = (sees_waits<Policies> || ...);
+
+template <class Policies>
 inline constexpr bool any_sees_op_details = false;
 
 template <class... Policies>
@@ -48,6 +54,7 @@ struct plan {
 
   static constexpr bool enabled = Policies::size != 0;
   static constexpr bool timed = any_sees_times<Policies>;
+  static constexpr bool waits = any_sees_waits<Policies>;
   static constexpr bool detailed = any_sees_op_details<Policies>;
 };
 

@@ -124,8 +124,7 @@ public:
     return {.tensors = run_.watched,
             .ops = run_.watched && Plan::timed,
             .op_details = run_.watched && Plan::detailed,
-            .activities =
-                run_.watched && (heard<on_activity_handler> || heard<on_collective_handler>),
+            .activities = run_.watched && Plan::waits,
             .allocations = ((!lacks<state_of<Policies>, on_allocation_handler> &&
                              hub_->template is_on<Policies>()) ||
                             ...),
@@ -314,7 +313,9 @@ private:
       hooks_.remove(*order.hook);
       break;
     case command::verb::set_agreement:
-      agreement_ = order.agreement;
+      if (order.flag || agreement_ == order.agreement) {
+        agreement_ = order.flag ? order.agreement : nullptr;
+      }
       break;
     case command::verb::allocation:
     case command::verb::log:

@@ -64,6 +64,9 @@ public:
 
   void find_gradients(const digits::batch& data, int step) {
     step_ = step;
+    if (fault_ == "stillborn" && rank_ == culprit) {
+      std::raise(SIGKILL);
+    }
     digits::batch batch = data.rows(chosen_rows(data.size()));
     if (strikes("nan")) {
       batch.pixels(3, 5) = std::numeric_limits<float>::quiet_NaN();

@@ -34,8 +34,12 @@ public:
         !std::exchange(out_of_step_, true)) {
       found.push_back(describe_steps(top.step));
     }
+    turn.replicas += top.with_replicas != 0 ? 1 : 0;
+    turn.shards += top.with_shards != 0 ? 1 : 0;
+    drifted_ = drifted_ && top.resumes == 0;
     const bool faulty = top.fault.ranks != 0;
-    if (!std::exchange(faulty_, faulty) && faulty && config.enable_fault_detection) {
+    const bool persists = std::exchange(faulty_, faulty) && top.fresh_starts == 0;
+    if (faulty && !persists && config.enable_fault_detection) {
       found.push_back(describe_fault(top.fault, top.ranks));
     }
     if (config.enable_gradient_sync_monitoring && top.ranks > 1) {
@@ -54,21 +58,20 @@ public:
     rank_report out{.ranks = ranks_, .checks = checks_, .comparisons = comparisons_};
     if (comparisons_ != 0) {
       out.largest_drift = largest_drift_;
-    } else if (config.enable_gradient_sync_monitoring && checks_ != 0) {
-      out.notes.emplace_back(
-          "No parameter was measured on every rank, so replicas were not compared.");
+    } else if (config.enable_gradient_sync_monitoring && checks_ != 0 && ranks_ > 1) {
+      out.notes.emplace_back("No replicas were compared. That takes a parameter that every rank "
+                             "probes, and a trace without statistics_only.");
     }
     if (laps_ != 0 && config.enable_distributed_profiling) {
       out.times = {times_.busy / laps_, times_.slowest / laps_, times_.waiting / laps_};
     }
-    if (!timed_ && checks_ != 0) {
+    if (!timed_ && checks_ != 0 && ranks_ > 1) {
       out.notes.emplace_back(
           "No collective was timed. Call time_collective around each, or the wait "
           "for a straggler counts as work, and hides it.");
     }
-    if (unlike_) {
-      out.notes.emplace_back("The ranks probed different tensors, or in another order, or sampled "
-                             "other steps. Those were not compared or merged.");
+    if (unlike) {
+      out.notes.emplace_back(unlike_note);
     }
     note_unread(config, out.notes);
     for (const auto& [key, whole] : shards_) {
@@ -79,21 +82,28 @@ public:
 
   distributed_debug_config config;
   std::uint32_t world = 0; ///< the ranks of the job
+  turns turn;
+  bool unlike = false; ///< the ranks' slots have been of different tensors
+
+  static constexpr auto unlike_note =
+      "The ranks probed different tensors, or in another order. From the first that differs, they "
+      "are not compared or merged.";
 
 private:
   static constexpr std::size_t max_stragglers = 16;
 
   /// Whether a slot is of one tensor, from every rank.
-  bool is_whole(const spread<std::uint64_t>& identity, std::uint32_t ranks) noexcept {
-    unlike_ = unlike_ || !identity.agreed();
+  bool is_whole(const spread<std::uint32_t>& identity, std::uint32_t ranks) noexcept {
+    unlike = unlike || !identity.agreed();
     return identity.agreed_by(ranks);
   }
 
-  /// It is raised once, as replicas that have parted stay apart.
+  /// Replicas that have parted stay apart, so it is raised once until the job resumes.
   void compare_replicas(const record& all, const tally& names, std::vector<finding>& found) {
     drift worst{.from_the_start = comparisons_ == 0};
     for (std::size_t slot = 0; slot < all.replicas.size(); ++slot) {
-      const auto& [identity, values, norm] = all.replicas[slot];
+      const auto& [identity, by_moments, by_sketch, norm, sketches] = all.replicas[slot];
+      const spread<double>& values = sketches == all.head.ranks ? by_sketch : by_moments;
       if (!is_whole(identity, all.head.ranks)) {
         continue;
       }
@@ -107,7 +117,7 @@ private:
       }
     }
     comparisons_ += worst.compared;
-    if (worst.drifting != 0 && largest_drift_ <= tolerance_) {
+    if (worst.drifting != 0 && !std::exchange(drifted_, true)) {
       found.push_back(describe_drift(worst));
     }
     largest_drift_ = std::max(largest_drift_, worst.size);
@@ -145,7 +155,7 @@ private:
   bool faulty_ = false; // in the check before
   bool out_of_step_ = false;
   bool timed_ = false;
-  bool unlike_ = false;
+  bool drifted_ = false;
 };
 
 } // namespace tensorvigil::detail::ranks

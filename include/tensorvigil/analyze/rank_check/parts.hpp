@@ -60,13 +60,13 @@ struct spread {
   }
 };
 
-/// The earliest non-finite value since the check before. Ranks run the same program, so their
+/// The earliest non-finite value since the check before. If ranks run the same program, their
 /// places in it order them better than their clocks could.
 struct first_fault {
   std::uint64_t step = 0;
   std::uint64_t collectives = 0; ///< that the rank had entered in that step
-  std::uint64_t probes = 0;      ///< likewise
-  std::uint32_t stage = 0;       ///< of a step; a sampled trace has no sound probes to count
+  std::uint64_t probes = 0;      ///< that it had made in that stage
+  std::uint32_t stage = 0;       ///< of a step, from its weights to their update
   std::uint32_t rank = 0;
   std::uint32_t tied = 0;  ///< the ranks whose first was at this very place
   std::uint32_t ranks = 0; ///< that had any
@@ -74,9 +74,10 @@ struct first_fault {
   std::uint64_t infinities = 0;
   tensorvigil::role role = tensorvigil::role::activation;
   std::array<char, 127> site = {};
+  spread<std::uint32_t> program = {}; ///< a hash of the first activation of each that had any
 
   [[nodiscard]] auto place() const noexcept {
-    return std::tuple(step, collectives, probes, stage);
+    return std::tuple(step, collectives, stage, probes);
   }
 
   [[nodiscard]] std::string_view site_name() const noexcept {
@@ -87,6 +88,8 @@ struct first_fault {
     if (other.ranks == 0) {
       return;
     }
+    spread programs = program;
+    programs.merge(other.program);
     const std::uint32_t all = ranks + other.ranks;
     const std::uint32_t level = place() == other.place() ? tied + other.tied : 0;
     if (ranks == 0 || std::tuple(other.place(), other.rank) < std::tuple(place(), rank)) {
@@ -94,6 +97,7 @@ struct first_fault {
     }
     ranks = all;
     tied = std::max(tied, level);
+    program = programs;
   }
 };
 
@@ -152,22 +156,26 @@ struct pace {
   }
 };
 
-/// A parameter that every rank should hold alike.
+/// A parameter that every rank should hold alike, as numbers that move when it does.
 struct replica {
-  spread<std::uint64_t> identity = {}; ///< a hash of its name, and of how it was measured
-  spread<double> projection = {};
-  double norm = 0; ///< the largest
+  spread<std::uint32_t> identity = {}; ///< a hash of its name
+  spread<double> by_moments = {};
+  spread<double> by_sketch = {};
+  double norm = 0;            ///< the largest
+  std::uint32_t sketches = 0; ///< the ranks that had one
 
   void merge(const replica& other) noexcept {
     identity.merge(other.identity);
-    projection.merge(other.projection);
+    by_moments.merge(other.by_moments);
+    by_sketch.merge(other.by_sketch);
     norm = std::max(norm, other.norm);
+    sketches += other.sketches;
   }
 };
 
 /// The cheap statistics of a tensor that the ranks hold in parts.
 struct shard {
-  spread<std::uint64_t> identity = {};
+  spread<std::uint32_t> identity = {};
   std::uint64_t count = 0;
   non_finite_counts non_finite = {};
   std::uint64_t zeros = 0;

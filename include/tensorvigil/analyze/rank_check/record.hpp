@@ -19,9 +19,13 @@ struct head {
   std::uint32_t replicas = 0; ///< how many follow
   std::uint32_t shards = 0;   ///< and then how many of these
   std::uint32_t ranks = 0;
-  std::uint32_t stops = 0;          ///< the ranks on which an action has asked to stop
-  std::uint32_t timed = 0;          ///< the ranks that have ever reported a collective of their own
-  spread<std::uint64_t> terms = {}; ///< a hash of the settings
+  std::uint32_t stops = 0;        ///< the ranks on which an action has asked to stop
+  std::uint32_t timed = 0;        ///< the ranks that have ever reported a collective of their own
+  std::uint32_t fresh_starts = 0; ///< that have resumed, or skipped a step
+  std::uint32_t resumes = 0;
+  std::uint32_t with_replicas = 0; ///< that had any to offer, whether it was their turn or not
+  std::uint32_t with_shards = 0;
+  spread<std::uint32_t> terms = {}; ///< a hash of the settings
   spread<std::uint64_t> began = {}; ///< the earliest names the job
   spread<std::uint64_t> step = {};
   first_fault fault = {};
@@ -32,6 +36,10 @@ struct head {
     ranks += other.ranks;
     stops += other.stops;
     timed += other.timed;
+    fresh_starts += other.fresh_starts;
+    resumes += other.resumes;
+    with_replicas += other.with_replicas;
+    with_shards += other.with_shards;
     terms.merge(other.terms);
     began.merge(other.began);
     step.merge(other.step);

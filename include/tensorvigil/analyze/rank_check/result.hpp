@@ -55,12 +55,12 @@ struct rank_report {
 private:
   [[nodiscard]] std::string headline() const {
     using detail::about;
-    if (checks == 0) {
+    if (checks == 0 || ranks < 2) {
       return "No ranks were compared.";
     }
     std::string out = detail::text({ranks, " ranks were compared ", checks, " times."});
     if (largest_drift == 0.0) {
-      out += " Their replicas agree.";
+      out += " The replicas that were compared agree.";
     } else if (largest_drift) {
       detail::append(out,
                      {" Replicas differ by up to about ", about(*largest_drift), " of a norm."});

@@ -14,10 +14,10 @@
 namespace tensorvigil::detail::ranks {
 
 /// FNV-1a, as `std::hash` may differ between the ranks' builds.
-constexpr std::uint64_t stable_hash(std::string_view bytes) noexcept {
-  std::uint64_t hash = 0xcbf29ce484222325U;
+constexpr std::uint32_t stable_hash(std::string_view bytes) noexcept {
+  std::uint32_t hash = 0x811c9dc5U;
   for (const char each : bytes) {
-    hash = (hash ^ static_cast<unsigned char>(each)) * 0x100000001b3U;
+    hash = (hash ^ static_cast<unsigned char>(each)) * 0x01000193U;
   }
   return hash;
 }
@@ -30,7 +30,7 @@ public:
   struct entry {
     std::string name;
     tensorvigil::role role;
-    std::uint64_t hash;
+    std::uint32_t hash;
     Slot slot = {};
   };
 
@@ -41,23 +41,26 @@ public:
       *known = belongs() ? entries_.size() + 1 : left_out;
       if (*known != left_out) {
         entries_.push_back({std::string(where.name), where.role,
-                            stable_hash(where.name) + static_cast<std::uint64_t>(where.role)});
+                            stable_hash(where.name) + static_cast<std::uint32_t>(where.role)});
       }
     }
     return known != nullptr && *known != left_out ? &entries_[*known - 1] : nullptr;
   }
 
   /// Gives the slots whose turn it is, and forgets all, so that none is compared across checks.
-  void take(std::uint64_t turn, std::size_t room, std::vector<Slot>& out) {
+  /// True if there was any to forget.
+  bool take(std::uint64_t turn, std::size_t room, std::vector<Slot>& out) {
     const std::size_t turns = (entries_.size() + room - 1) / room;
     first_ = turns == 0 ? 0 : turn % turns * room;
     out.clear();
+    bool any = false;
     for (std::size_t i = 0; i < entries_.size(); ++i) {
       if (i >= first_ && out.size() < room) {
         out.push_back(entries_[i].slot);
       }
-      entries_[i].slot = {};
+      any = std::exchange(entries_[i].slot, {}).identity.low.count != 0 || any;
     }
+    return any;
   }
 
   /// The tensor of one of the slots that were taken last.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <tensorvigil/analyze/rank_check/facts.hpp>
 #include <tensorvigil/analyze/rank_check/judge.hpp>
 #include <tensorvigil/config/debug_config.hpp>
 #include <tensorvigil/core/clock.hpp>
@@ -18,6 +19,7 @@ namespace detail::ranks {
 /// The types of our own collectives.
 inline constexpr std::string_view join_round = "join";
 inline constexpr std::string_view check_round = "check";
+inline constexpr std::string_view early_round = "early check";
 inline constexpr std::string_view stop_round = "stop";
 
 /// Where the state and the watch meet. The watch's collective has the state fill it, and its wait
@@ -40,8 +42,7 @@ public:
       : tally_(settings), judge_(settings), check_every_(settings.check_every),
         replica_slots_(settings.max_replicated),
         shard_slots_(settings.sharded.empty() ? 0 : settings.max_sharded),
-        sharded_(settings.sharded), replicated_(settings.replicated),
-        drift_tolerance_(settings.drift_tolerance) {}
+        facts_(detail::ranks::facts_of(settings)) {}
 
   void configure(const debug_config& given) {
     judge_.config = given.distributed_debugging_config.value_or(judge_.config);
@@ -69,9 +70,13 @@ public:
 
   void on_step(const step_event& event, reporter& /*report*/) noexcept {
     tally_.add(event);
+    if (!event.run.scope) {
+      evaluated_ = event.run.phase == phase::evaluation;
+    }
   }
 
   void on_resume(const resume_event& event, reporter& /*report*/) noexcept {
+    tally_.add(event);
     if (!event.run.scope) {
       stopping_ = false;
     }
@@ -80,10 +85,18 @@ public:
   void on_collective(const collective_event& event, reporter& /*report*/) {
     using namespace detail::ranks;
     tally_.add(event);
-    if (event.collective.name == own_collective && event.collective.type == check_round) {
-      tally_.take(turn_++, detail::steady_clock(), box_.current);
-      box_.current.head.step = spread<std::uint64_t>::of(event.run.step, tally_.rank);
+    const bool early = event.collective.type == early_round;
+    if (event.collective.name == own_collective &&
+        (early || event.collective.type == check_round)) {
+      tally_.take(judge_.turn, detail::steady_clock(), box_.current);
+      box_.current.head.step = spread<std::uint64_t>::of(
+          early ? tally_.place.step(event.run) : tally_.place.ended_step, tally_.rank);
     }
+  }
+
+  notice take_notice() {
+    const bool due = judge_.unlike && !std::exchange(noticed_, true);
+    return {severity::low, due ? detail::ranks::judge::unlike_note : ""};
   }
 
   void on_activity(const activity_event& event, reporter& report) {
@@ -93,7 +106,7 @@ public:
     }
     std::vector<finding> found;
     if (std::exchange(box_.merged, false)) {
-      tally_.times.compare(box_.current.head.times);
+      tally_.hear(box_.current.head);
       found = judge_.hear(box_.current, tally_);
       box_.raised = !found.empty();
     }
@@ -109,14 +122,16 @@ private:
   friend class detail::ranks::watch;
 
   /// What the ranks must agree on, or their collectives would not match.
-  [[nodiscard]] std::uint64_t terms() const {
-    using namespace detail::ranks;
+  [[nodiscard]] std::uint32_t terms() const {
     const distributed_debug_config& config = judge_.config;
-    return stable_hash(detail::text(
-        {sizeof(head), " ", check_every_, " ", replica_slots_, " ", shard_slots_, " ",
-         detail::bits_of(drift_tolerance_), " ", config.enable_communication_monitoring,
-         config.enable_fault_detection, config.enable_gradient_sync_monitoring,
-         config.enable_load_balancing_analysis}));
+    std::string all = detail::text(
+        {sizeof(detail::ranks::head), " ", check_every_, " ", replica_slots_, " ", shard_slots_,
+         " ", config.enable_communication_monitoring, config.enable_fault_detection,
+         config.enable_gradient_sync_monitoring, config.enable_load_balancing_analysis});
+    for (const run_fact& each : facts_) {
+      detail::append(all, {each.key, detail::quoted{each.value}});
+    }
+    return detail::ranks::stable_hash(all);
   }
 
   detail::ranks::tally tally_;
@@ -125,10 +140,9 @@ private:
   std::uint64_t check_every_;
   std::uint32_t replica_slots_;
   std::uint32_t shard_slots_;
-  std::string sharded_;
-  std::string replicated_;
-  double drift_tolerance_;
-  std::uint64_t turn_ = 0;
+  std::vector<run_fact> facts_;
+  bool evaluated_ = false; // in the step that has just ended
+  bool noticed_ = false;
   bool stopping_ = false; // all the ranks have agreed to
 };
 

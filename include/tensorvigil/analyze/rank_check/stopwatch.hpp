@@ -60,10 +60,12 @@ public:
       sums.input += each.input;
       sums.checks += each.busy != 0 ? 1 : 0;
     }
-    return sums.checks >= min_slow ? sums : straggler{};
+    return sums.checks >= min_slow && !named ? sums : straggler{};
   }
 
   static constexpr std::size_t window = 32;
+
+  bool named = false; ///< it then keeps quiet, so that the next slowest is heard
 
 private:
   // Uneven batches may make a rank slow in 3 steps of 10. That reaches this once in 10^10 windows.

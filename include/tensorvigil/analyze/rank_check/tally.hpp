@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include <tensorvigil/analyze/rank_check/progress.hpp>
 #include <tensorvigil/analyze/rank_check/record.hpp>
 #include <tensorvigil/analyze/rank_check/roster.hpp>
 #include <tensorvigil/analyze/rank_check/settings.hpp>
@@ -16,6 +17,12 @@
 #include <tensorvigil/core/pattern.hpp>
 
 namespace tensorvigil::detail::ranks {
+
+/// Whose turn it is in each roster. A check in which no rank had any to offer does not count.
+struct turns {
+  std::uint64_t replicas = 0;
+  std::uint64_t shards = 0;
+};
 
 /// Turns one rank's events, live or recorded, into its record for each check. Requests have steps
 /// of their own, and take no part.
@@ -34,8 +41,9 @@ public:
       const bool scaled = event.site.role == role::gradient && event.run.loss_scale;
       note(scaled ? held_ : fault_, event.site, event.run,
            event.stats.non_finite.without(event.hints.expected));
+    } else {
+      place.pass(event.site, event.run, nullptr);
     }
-    ++probes_;
     if (!event.hints.intermediate) {
       add_shard(event);
       add_replica(event);
@@ -43,18 +51,25 @@ public:
   }
 
   void add(const scalar_event& event) {
-    const float_class seen = classify(event.value);
-    if (!event.run.scope && event.kind == scalar_kind::loss && seen > float_class::normal) {
+    if (event.run.scope || event.kind != scalar_kind::loss) {
+      return;
+    }
+    if (const float_class seen = classify(event.value); seen > float_class::normal) {
       non_finite_counts bad;
       (seen == float_class::nan ? bad.nan : bad.positive_infinity).count = 1;
       note(fault_, event.site, event.run, bad);
+    } else {
+      place.pass(event.site, event.run, nullptr);
     }
   }
 
   void add(const collective_event& event) noexcept {
-    if (!event.run.scope && event.collective.name != own_collective) {
-      collectives_ += event.collective.group.empty() ? 1U : 0U;
-    }
+    const bool shared = !event.run.scope && event.run.phase != phase::evaluation;
+    place.collectives += shared && event.collective.name != own_collective ? 1U : 0U;
+  }
+
+  void add(const resume_event& event) noexcept {
+    resumed_ = resumed_ || !event.run.scope;
   }
 
   void add(const activity_event& event) noexcept {
@@ -74,41 +89,48 @@ public:
     if (held.ranks != 0 && !event.skipped && (fault_.ranks == 0 || held.place() < fault_.place())) {
       fault_ = held;
     }
-    probes_ = collectives_ = 0;
+    skipped_ = skipped_ || event.skipped;
+    place.end_step(event.run);
   }
 
-  /// All since the last call. Every rank must give the same `turn`.
-  void take(std::uint64_t turn, std::optional<std::uint64_t> now, record& out) {
+  /// All since the last call. Every rank must give the same turns.
+  void take(const turns& turn, std::optional<std::uint64_t> now, record& out) {
     out.head = {.ranks = 1,
                 .timed = timed_ ? 1U : 0U,
+                .fresh_starts = std::exchange(skipped_, false) || resumed_ ? 1U : 0U,
+                .resumes = std::exchange(resumed_, false) ? 1U : 0U,
+                .with_replicas =
+                    replicas.take(turn.replicas, max_replicated_, out.replicas) ? 1U : 0U,
+                .with_shards = shards.take(turn.shards, max_sharded_, out.shards) ? 1U : 0U,
                 .fault = std::exchange(fault_, {}),
                 .slow = times.confession(rank),
                 .times = times.lap(now)};
-    replicas.take(turn, max_replicated_, out.replicas);
-    shards.take(turn, max_sharded_, out.shards);
+  }
+
+  /// What came back from the check.
+  void hear(const head& all) noexcept {
+    times.compare(all.times);
+    times.named = times.named || (all.slow.ranks != 0 && all.slow.rank == rank);
   }
 
   std::uint32_t rank = 0;
+  progress place;
   stopwatch times;
   roster<replica> replicas;
   roster<shard> shards;
 
 private:
   TENSORVIGIL_COLD void note(first_fault& first, const site& where, const run_state& run,
-                             const non_finite_counts& bad) const noexcept {
-    constexpr std::uint32_t stages[] = {0, 2, 3, 1}; // by role: the loss precedes the gradients
+                             const non_finite_counts& bad) noexcept {
     if (first.ranks == 0) {
-      first = {run.step,
-               collectives_,
-               probes_,
-               stages[static_cast<int>(where.role)],
-               rank,
-               1,
-               1,
-               bad.nan.count,
-               bad.total() - bad.nan.count,
-               where.role};
+      first = {.rank = rank,
+               .tied = 1,
+               .ranks = 1,
+               .nans = bad.nan.count,
+               .infinities = bad.total() - bad.nan.count,
+               .role = where.role};
       where.name.copy(first.site.data(), first.site.size());
+      place.pass(where, run, &first);
     }
   }
 
@@ -121,13 +143,15 @@ private:
       return;
     }
     if (auto* const known = shards.find(event.site, [&] { return is_sharded(event.site.name); })) {
-      known->slot.identity = spread<std::uint64_t>::of(known->hash, rank);
+      known->slot.identity = spread<std::uint32_t>::of(known->hash, rank);
       known->slot.assign(event.stats);
     }
   }
 
+  /// What does not learn may be a rank's own, as a batch norm's running mean is.
   void add_replica(const tensor_event& event) {
-    if (event.site.role != role::parameter) {
+    if (event.site.role != role::parameter || event.run.phase == phase::evaluation ||
+        !event.hints.trainable.value_or(true)) {
       return;
     }
     auto* const known = replicas.find(event.site, [&] {
@@ -139,23 +163,21 @@ private:
     if (known == nullptr || !norm || stats.non_finite.total() != 0 || blurred) {
       return;
     }
-    if (const double value = projection_of(stats); is_finite(value) && is_finite(*norm)) {
-      known->slot = {spread<std::uint64_t>::of(2 * known->hash + (stats.sketch ? 1 : 0), rank),
-                     spread<double>::of(value, rank), *norm};
+    // The weights here and below are unequal, or equal changes of opposite signs would cancel.
+    const double rough = std::sqrt(static_cast<double>(stats.count)) *
+                         (stats.mean().value_or(0) + 0.618 * stats.stddev().value_or(0));
+    const double fine = stats.sketch ? projection_of(*stats.sketch) : 0;
+    if (is_finite(rough) && is_finite(fine) && is_finite(*norm)) {
+      known->slot = {spread<std::uint32_t>::of(known->hash, rank), spread<double>::of(rough, rank),
+                     spread<double>::of(fine, rank), *norm, stats.sketch ? 1U : 0U};
     }
   }
 
-  /// A number that moves by about as much as the tensor does. Without a sketch, as on a device or
-  /// in a step that is not sampled, it sees only a change of the mean or the deviation.
-  /// The weights are unequal, or equal changes of opposite signs would cancel.
-  static double projection_of(const statistics& stats) noexcept {
-    if (!stats.sketch) {
-      return std::sqrt(static_cast<double>(stats.count)) *
-             (stats.mean().value_or(0) + 0.618 * stats.stddev().value_or(0));
-    }
+  /// It moves by about as much as the tensor does.
+  static double projection_of(const sketch& of) noexcept {
     double total = 0;
     double weight = 0.75;
-    for (const double sum : stats.sketch->sums) {
+    for (const double sum : of.sums) {
       total += weight * sum;
       weight *= 1.008;
     }
@@ -168,9 +190,9 @@ private:
   std::size_t max_sharded_;
   first_fault fault_;
   first_fault held_;
-  std::uint64_t probes_ = 0; // in this step
-  std::uint64_t collectives_ = 0;
   bool timed_ = false;
+  bool resumed_ = false;
+  bool skipped_ = false;
 };
 
 } // namespace tensorvigil::detail::ranks

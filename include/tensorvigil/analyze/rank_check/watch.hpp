@@ -27,83 +27,94 @@ public:
   watch(probe debug, rank_check::state& state, Group group)
       : debug_(debug), state_(state), group_(std::move(group)) {
     join();
-    debug_.set_agreement(this);
+    debug_.add_agreement(*this);
   }
 
   watch(const watch&) = delete;
   watch& operator=(const watch&) = delete;
 
   ~watch() override {
-    debug_.set_agreement(nullptr);
+    debug_.remove_agreement(*this);
   }
 
   verdict check() {
-    if (std::exchange(checked_, true) || !is_due()) {
-      return {joined_ ? state_.stopping_ : debug_.status().stop};
-    }
-    return run_check(debug_.status().stop);
+    checked_ = true;
+    const bool alarm = is_due() && run_check(early_round, debug_.status().stop);
+    return {stop(), alarm};
   }
 
+  /// One rank may evaluate alone, so a step of that phase is none of the job's.
   verdict agree(verdict own) override {
+    if (state_.evaluated_) {
+      return {stop(), own.alarm};
+    }
     const bool due = !std::exchange(checked_, false) && is_due();
     ++steps_;
-    const bool alarm = (due && run_check(own.stop).alarm) || own.alarm;
-    return {joined_ ? state_.stopping_ : debug_.status().stop, alarm};
+    const bool alarm = (due && run_check(check_round, own.stop)) || own.alarm;
+    return {stop(), alarm};
   }
 
 private:
+  [[nodiscard]] bool stop() const {
+    return joined_ ? state_.stopping_ : debug_.status().stop;
+  }
+
   /// Counted here, since `set_step` on one rank alone must not leave the others waiting.
   [[nodiscard]] bool is_due() const noexcept {
     return joined_ && (steps_ + 1) % state_.check_every_ == 0;
   }
 
+  /// It takes two rounds, so that a trace has the job's name before its rank can be lost.
   void join() {
     const auto rank = static_cast<std::uint32_t>(group_.rank());
     state_.tally_.rank = rank;
     state_.judge_.world = static_cast<std::uint32_t>(group_.size());
     debug_.run_info("rank", rank);
     debug_.run_info("world_size", group_.size());
-    if (!state_.sharded_.empty()) {
-      debug_.run_info("sharded", state_.sharded_);
+    for (const run_fact& each : state_.facts_) {
+      debug_.run_info(each.key, each.value);
     }
-    if (state_.replicated_ != "*") {
-      debug_.run_info("replicated", state_.replicated_);
+    if (!state_.judge_.config.enable_gradient_sync_monitoring) {
+      debug_.run_info("replicated", "");
     }
-    record all{{.terms = spread<std::uint64_t>::of(state_.terms(), rank),
-                .began = spread<std::uint64_t>::of(wall_clock(), rank)}};
-    enter(join_round);
-    reduce(all, 0, 0);
-    if (joined_) {
-      debug_.run_info("job", all.head.began.low.value);
+    const head named = gather(join_round, {.began = spread<std::uint64_t>::of(wall_clock(), rank)});
+    if (!joined_) {
+      return;
     }
-    if (joined_ && !all.head.terms.agreed()) {
-      give_up(text({"rank ", all.head.terms.rarer().rank, " has other settings than rank ",
-                    all.head.terms.commoner().rank}),
+    debug_.run_info("job", named.began.low.value);
+    const auto terms =
+        gather(join_round, {.terms = spread<std::uint32_t>::of(state_.terms(), rank)}).terms;
+    if (joined_ && !terms.agreed()) {
+      give_up(text({"rank ", terms.rarer().rank, " has other settings than rank ",
+                    terms.commoner().rank}),
               "Give rank_check the same settings and configuration on every rank.");
+      leave();
     }
-    leave();
   }
 
-  verdict run_check(bool stop) {
+  /// Whether it raised anything.
+  bool run_check(std::string_view round, bool stop) {
     exchange& box = state_.box_;
-    enter(check_round);
+    enter(round);
     box.current.head.stops = stop ? 1 : 0;
     reduce(box.current, state_.replica_slots_, state_.shard_slots_);
     box.merged = joined_;
-    verdict own = leave();
+    const verdict own = leave();
     std::uint32_t stops = box.current.head.stops;
-
     // The ranks may have bound different actions to what all of them have just raised.
     if (joined_ && box.raised && stops == 0) {
-      record all{{.stops = own.stop ? 1U : 0U}};
-      enter(stop_round);
-      reduce(all, 0, 0);
-      leave();
-      stops = all.head.stops;
+      stops = gather(stop_round, {.stops = own.stop ? 1U : 0U}).stops;
     }
     state_.stopping_ = stops != 0;
-    own.stop = joined_ ? state_.stopping_ : debug_.status().stop;
-    return own;
+    return own.alarm;
+  }
+
+  head gather(std::string_view round, const head& own) {
+    record all{own};
+    enter(round);
+    reduce(all, 0, 0);
+    leave();
+    return all.head;
   }
 
   void enter(std::string_view round) {
@@ -111,7 +122,7 @@ private:
     since_ = steady_clock();
   }
 
-  /// Reports the wait so far, which has the state raise what there is.
+  /// Reports the wait, which has the state raise what there is.
   verdict leave() {
     const std::uint64_t now = steady_clock();
     return debug_.activity({.kind = activity_kind::collective,
@@ -123,49 +134,37 @@ private:
   void reduce(record& own, std::uint32_t replica_slots, std::uint32_t shard_slots) {
     own.pack(replica_slots, shard_slots, bytes_);
     const distributed_debug_config& config = state_.judge_.config;
-    bool patient = config.enable_fault_detection && config.communication_timeout_secs != 0;
-    joined_ = false; // and so it stays if an action throws, with the collective under way
+    const std::uint64_t timeout = config.communication_timeout_secs;
+    bool patient = config.enable_fault_detection && timeout != 0;
     rank_progress now = group_.start(std::span<const std::byte>(bytes_));
+    // The wait is never left: a rank that is merely late would go on without the others.
     for (; !now.done && now.failure.empty(); now = group_.poll()) {
-      if (patient &&
-          (steady_clock() - since_) / 1'000'000'000 >= config.communication_timeout_secs) {
+      if (patient && (steady_clock() - since_) / 1'000'000'000 >= timeout) {
         patient = false;
-        if (complain_of_wait(config.communication_timeout_secs)) {
-          return;
-        }
+        log(text({"Rank ", group_.rank(), " has waited ", timeout,
+                  " s for the others, and goes on waiting. If the job hangs, `tensorvigil summary` "
+                  "on all the ranks' traces names the cause."}));
       }
     }
-    if (now.done && std::span<const std::byte>(group_.merged()).size() == bytes_.size()) {
+    joined_ = now.done && std::span<const std::byte>(group_.merged()).size() == bytes_.size();
+    if (joined_) {
       own.unpack(group_.merged());
-      joined_ = true;
     } else {
       give_up(now.done ? "the merged record has another size" : now.failure,
-              "Each rank now goes by its own findings. Their traces can still be merged.");
+              "If the other ranks did not fail too, they wait for this one: end the job.");
     }
   }
 
-  /// Whether an action has asked to stop for it. If not, the wait goes on, as a rank may only be
-  /// writing a checkpoint.
-  bool complain_of_wait(std::uint64_t seconds) {
-    const bool stopped_before = debug_.status().stop;
-    finding& found = state_.box_.troubles.emplace_back(
-        finding{.kind = "rank_timeout", .site = "ranks", .role = role::scalar});
-    found.message = text({"have not all come to this check after ", seconds, " s."});
-    found.advice =
-        "`tensorvigil summary` on all the ranks' traces names the one that is missing. If "
-        "it is meant to take so long, raise communication_timeout_secs.";
-    found.add_evidence("seconds", static_cast<double>(seconds));
-    return leave().stop && !stopped_before;
+  void log(std::string_view message) const {
+    access::stream(debug_).control({.what = command::verb::log, .text = message});
   }
 
   void give_up(const std::string& why, const char* advice) {
     joined_ = false;
-    state_.box_.troubles.push_back({.kind = "rank_check_failed",
-                                    .severity = severity::high,
-                                    .site = "ranks",
-                                    .role = role::scalar,
-                                    .message = text({"are not compared from here on: ", why, "."}),
-                                    .advice = advice});
+    finding found = about_rank("rank_check_failed", severity::high, state_.tally_.rank);
+    found.message = text({"is not compared from here on: ", why, "."});
+    found.advice = advice;
+    state_.box_.troubles.push_back(std::move(found));
   }
 
   probe debug_;

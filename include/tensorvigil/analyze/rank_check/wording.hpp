@@ -28,7 +28,13 @@ inline finding describe_fault(const first_fault& first, std::uint32_t ranks) {
                 .severity = severity::critical,
                 .site = std::string(first.site_name()),
                 .role = first.role};
-  if (first.tied == ranks && ranks > 1) {
+  if (!first.program.agreed()) {
+    found.message = text(
+        {"is one of the first non-finite values of ", first.ranks, " ranks, by step ", first.step,
+         ". They run different parts of the model, so none can be told to be first."});
+    found.advice =
+        "Read the ranks' own findings in the order in which the data flows through them.";
+  } else if (first.tied == ranks && ranks > 1) {
     found.message =
         text({"went non-finite on all ", ranks, " ranks at once, in step ", first.step, "."});
     found.advice = "Either the ranks share the cause, or a collective had already spread it. To "
@@ -74,12 +80,11 @@ inline finding describe_drift(const drift& seen) {
         text({"differs on rank ", odd.rank, " from its copy on ", usual.count, " others"});
     found.add_evidence("rank", odd.rank);
   } else {
-    found.message = text({"differs between ranks ", std::min(odd.rank, usual.rank), " and ",
-                          std::max(odd.rank, usual.rank), ", and no copy prevails,"});
+    found.message = text({"differs most between ranks ", std::min(odd.rank, usual.rank), " and ",
+                          std::max(odd.rank, usual.rank)});
   }
-  append(found.message,
-         {" by about ", about(seen.size), " of its norm. Of the ", seen.compared,
-          " parameters compared, ", seen.drifting, seen.drifting == 1 ? " differs." : " differ."});
+  append(found.message, {" by about ", about(seen.size), " of its norm. Parameters that differ: ",
+                         seen.drifting, " of the ", seen.compared, " in this check."});
   if (seen.from_the_start && seen.size > 0.1) {
     found.advice = "They never agreed. Broadcast the initial weights, or load the same checkpoint "
                    "on every rank. If each rank holds a part of it, name it in `sharded`.";
@@ -88,7 +93,8 @@ inline finding describe_drift(const drift& seen) {
                    "and whether it clips or skips steps by a figure of its own.";
   } else {
     found.advice = "Each rank makes an update of its own: check that this gradient is reduced "
-                   "before the update. If it is meant to differ, leave it out of `replicated`.";
+                   "before the update. If it is meant to differ, hint it .trainable = false, or "
+                   "narrow `replicated`.";
   }
   found.add_evidence("relative_distance", seen.size);
   found.add_evidence("parameters", static_cast<double>(seen.drifting));

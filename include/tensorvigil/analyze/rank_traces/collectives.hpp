@@ -45,13 +45,13 @@ public:
     known = known != groups_.end() ? known : groups_.emplace(next.group, members{}).first;
     queue& calls = known->second[rank];
     overflowed_ = calls.size() == max_ahead;
+    const bool even = next.layout && !next.type.ends_with('v'); // as MPI names the ragged ones
     calls.push_back(
         {next.name == own_collective
              ? text({"tensorvigil's own ", quoted{next.type}})
              : text({quoted{next.type}, " of ", quoted{next.name},
                      next.group.empty() ? "" : text({" in group ", quoted{next.group}})}),
-         next.layout ? text({name_of(next.layout->type), " ", next.layout->shape}) : "",
-         event.run.step});
+         even ? text({name_of(next.layout->type), " ", next.layout->shape}) : "", event.run.step});
   }
 
   /// Has a rank belong to the group of all, even if it is lost before its first collective.
@@ -59,11 +59,12 @@ public:
     groups_[""][rank];
   }
 
-  /// Compares and forgets what all of a group have entered. After one mismatch, all are.
+  /// Compares and forgets what all of a group have entered. After one that is out of order, all
+  /// are.
   void match() {
     for (auto& [name, group] : groups_) {
       while (!mismatch_ && !group.empty() && std::ranges::none_of(group, is_idle)) {
-        mismatch_ = compare(group);
+        compare(group);
         for (auto& [rank, calls] : group) {
           calls.pop_front();
         }
@@ -86,7 +87,7 @@ public:
     std::vector<unmet_collective> unmet;
     for (auto& [name, group] : groups_) {
       if (!mismatch_ && !std::ranges::all_of(group, is_idle)) {
-        mismatch_ = compare(group);
+        compare(group);
         unmet_collective& next = unmet.emplace_back();
         for (const auto& [rank, calls] : group) {
           (calls.empty() ? next.absent : next.waiting).push_back(rank);
@@ -99,6 +100,11 @@ public:
 
   [[nodiscard]] const std::optional<finding>& mismatch() const noexcept {
     return mismatch_;
+  }
+
+  /// The first call that differs only in its dtype or shape. The ranks are still in step after it.
+  [[nodiscard]] const std::optional<finding>& other_shape() const noexcept {
+    return other_shape_;
   }
 
 private:
@@ -117,7 +123,7 @@ private:
   }
 
   /// The majority's call is found by Boyer and Moore's vote, in one pass.
-  static std::optional<finding> compare(const members& group) {
+  void compare(const members& group) {
     const collective_call* usual = nullptr;
     std::size_t lead = 0;
     for (const auto& [rank, calls] : group) {
@@ -133,10 +139,14 @@ private:
         (alike(*usual, calls.front()) ? agreeing : odd).push_back(rank);
       }
     }
-    if (odd.empty()) {
-      return std::nullopt;
+    const auto out_of_order = std::ranges::find_if(
+        odd, [&](std::uint32_t rank) { return group.at(rank).front().what != usual->what; });
+    if (out_of_order != odd.end()) {
+      std::iter_swap(odd.begin(), out_of_order);
+      mismatch_ = describe(odd, group.at(odd.front()).front(), agreeing, *usual);
+    } else if (!odd.empty() && !other_shape_) {
+      other_shape_ = describe(odd, group.at(odd.front()).front(), agreeing, *usual);
     }
-    return describe(odd, group.at(odd.front()).front(), agreeing, *usual);
   }
 
   static finding describe(const std::vector<std::uint32_t>& odd, const collective_call& theirs,
@@ -167,6 +177,7 @@ private:
 
   std::map<std::string, members, std::less<>> groups_;
   std::optional<finding> mismatch_;
+  std::optional<finding> other_shape_;
   bool overflowed_ = false; // some rank is far behind, and `finish` will name it
 };
 

@@ -75,11 +75,17 @@ public:
     }
   }
 
+  void on_resume(const resume_event& event) override {
+    counts.add(event);
+  }
+
   void on_step(const step_event& event) override {
     counts.add(event);
     if (!event.run.scope) {
-      step = event.run.step;
+      step = counts.place.ended_step;
       time = event.run.recorded_at;
+    }
+    if (!event.run.scope && event.run.phase != phase::evaluation) {
       at_step_end = true;
       reader_.pause();
     }

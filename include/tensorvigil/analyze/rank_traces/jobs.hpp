@@ -26,10 +26,9 @@ struct rank_trace {
 /// One start of all the ranks.
 struct rank_job {
   std::uint32_t world_size = 0;
-  std::vector<rank_trace> traces = {};     ///< by rank; some may be missing
-  std::optional<std::string> sharded = {}; ///< the patterns of `rank_check` that the run recorded
-  std::optional<std::string> replicated = {};
-  bool checked_live = false; ///< its ranks were attached
+  std::vector<rank_trace> traces = {};           ///< by rank; some may be missing
+  std::map<std::string, std::string> facts = {}; ///< the first of one of its ranks
+  bool checked_live = false;                     ///< its ranks were attached
 };
 
 namespace detail::ranks {
@@ -50,18 +49,18 @@ public:
   }
 
   void on_fact(const fact_event& event) override {
-    facts_[std::string(event.key)] = event.value;
+    facts[std::string(event.key)] = event.value;
   }
   void on_collective(const collective_event& event) override {
     attached = attached || event.collective.name == own_collective;
   }
   void on_step(const step_event& event) override {
-    over_ = over_ || !event.run.scope;
+    over_ = over_ || (!event.run.scope && facts.contains("rank"));
   }
 
   [[nodiscard]] std::optional<std::string> fact(const char* key) const {
-    const auto found = facts_.find(key);
-    return found == facts_.end() ? std::nullopt : std::optional(found->second);
+    const auto found = facts.find(key);
+    return found == facts.end() ? std::nullopt : std::optional(found->second);
   }
 
   [[nodiscard]] std::optional<std::uint32_t> count(const char* key) const {
@@ -73,20 +72,20 @@ public:
     return sound ? std::optional(value) : std::nullopt;
   }
 
+  std::map<std::string, std::string> facts;
   bool attached = false;
 
 private:
   static constexpr std::uint64_t max_lines = 10'000;
 
-  std::map<std::string, std::string> facts_;
   bool over_ = false;
 };
 
 } // namespace detail::ranks
 
 /// The jobs among some traces, as they began. A run belongs to one if it gave `run_info` its "rank"
-/// and "world_size" in its first step, as `attach` does. Without a "job", each rank's nth run is
-/// taken to be of the nth job. `segments` are as `trace_segments` gives them.
+/// and "world_size" in its first 10,000 lines, as `attach` does. Without a "job", each rank's nth
+/// run is taken to be of the nth job. `segments` are as `trace_segments` gives them.
 inline std::vector<rank_job> rank_jobs(const std::vector<trace_segment>& segments) {
   std::vector<rank_job> jobs;
   std::map<std::tuple<std::string, std::uint32_t, std::uint32_t>, std::size_t> starts;
@@ -102,7 +101,7 @@ inline std::vector<rank_job> rank_jobs(const std::vector<trace_segment>& segment
       const auto [place, is_new] =
           places.try_emplace({name, size, starts[{name, size, *rank}]++}, jobs.size());
       if (is_new) {
-        jobs.push_back({size, {}, run.fact("sharded"), run.fact("replicated"), run.attached});
+        jobs.push_back({size, {}, run.facts, run.attached});
       }
       jobs[place->second].traces.push_back({*rank, {first, last}});
     }

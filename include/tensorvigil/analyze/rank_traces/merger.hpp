@@ -31,8 +31,8 @@ public:
     for (member& each : members_) {
       active_.push_back(&each);
     }
-    for (std::uint64_t turn = 0; !active_.empty() && advance(); ++turn) {
-      check(turn);
+    while (!active_.empty() && advance()) {
+      check();
       std::erase_if(active_,
                     [](const member* each) { return !each->ahead && !each->trace.at_step_end; });
     }
@@ -72,12 +72,12 @@ private:
   }
 
   /// What follows a trace's last step takes part too, since a run may have stopped there at a NaN.
-  void check(std::uint64_t turn) {
+  void check() {
     record all;
     const cursor* any = nullptr;
     for (member* const each : active_) {
       if (cursor& trace = each->trace; !each->ahead) {
-        trace.counts.take(turn, trace.at_step_end ? trace.time : std::nullopt, own_);
+        trace.counts.take(judge_.turn, trace.at_step_end ? trace.time : std::nullopt, own_);
         if (trace.at_step_end) {
           own_.head.step = spread<std::uint64_t>::of(trace.step, trace.counts.rank);
           ++each->steps;
@@ -88,7 +88,7 @@ private:
       }
     }
     for (member* const each : active_) {
-      each->ahead ? void() : each->trace.counts.times.compare(all.head.times);
+      each->ahead ? void() : each->trace.counts.hear(all.head);
     }
     for (finding& found : any != nullptr ? judge_.hear(all, any->counts) : std::vector<finding>()) {
       const bool placed = found.measured("first_step") || all.head.step.low.count == 0;
@@ -110,9 +110,12 @@ private:
         (wall_clock() - std::min(wall_clock(), latest)) / 1'000'000'000 <
             config.communication_timeout_secs;
     const std::vector<unmet_collective> unmet = order_.finish();
-    if (order_.mismatch()) {
-      config.enable_communication_monitoring ? keep(*order_.mismatch()) : void();
-    } else if (!running && !out_.error && config.enable_fault_detection) {
+    for (const std::optional<finding>& each : {order_.other_shape(), order_.mismatch()}) {
+      if (each && config.enable_communication_monitoring) {
+        keep(*each);
+      }
+    }
+    if (!order_.mismatch() && !running && !out_.error && config.enable_fault_detection) {
       if (auto lost =
               unmet.empty() ? find_casualty(out_.ranks) : find_absentee(unmet, out_.ranks)) {
         keep(std::move(*lost));

@@ -28,7 +28,7 @@ inline info::anomaly_type anomaly_type_of(const finding& found) {
       {"dead_units|duplicate_units", dead_neurons},
       {"saturated_units", activation_saturation},
       {"memory_leak", memory_leak},
-      {"overfitting|plateau|energy_alert|carbon_alert|rank_timeout|lost_rank",
+      {"overfitting|plateau|energy_alert|carbon_alert|lost_rank|rank_check_failed",
        performance_degradation},
       {"shape_conflict|collective_mismatch|step_mismatch", shape_mismatch}};
   for (const auto& [kinds, type] : nearest) {
