@@ -60,6 +60,6 @@ expect_rejected(backend/eigen.hpp <dlpack/dlpack.h> "DLPack, which belongs in it
 expect_rejected(backend/raw.hpp <mdspan> "mdspan, which belongs in its own backend")
 expect_rejected(analyze/gpu.hpp <cuda_runtime.h> "CUDA, which belongs in its own backend")
 expect_rejected(backend/dlpack.hpp <tensorvigil/backend/llama.hpp> "dlpack.hpp reaches ggml")
-expect_rejected(core/view.hpp <mpi.h> "probe.hpp reaches mpi.h through core/view.hpp")
+expect_rejected(core/view.hpp <mpi.h> "probe.hpp reaches MPI through core/view.hpp")
 expect_rejected(core/site.hpp <boost/config.hpp> "core/site.hpp reaches boost/config.hpp")
 expect_rejected(utils/misc.hpp <cstddef> "utils/misc.hpp belongs to no layer")

@@ -114,7 +114,8 @@ private:
   }
 
   static constexpr std::string_view causes = "non_finite|exploding_gradient|divergence|loss_spike|"
-                                             "accumulating_gradient|vanishing_gradient|loss_scaler";
+                                             "accumulating_gradient|vanishing_gradient|loss_scaler|"
+                                             "subnormal_slowdown";
 
   detail::site_map<history> sites_;
   detail::episode growth_{causes, 100};

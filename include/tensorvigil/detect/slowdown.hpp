@@ -83,7 +83,7 @@ private:
 
   double factor_;
   std::array<pace, 3> by_phase_;
-  detail::episode episode_{"memory_leak", 10};
+  detail::episode episode_{"memory_leak|slow_step|*_regression|subnormal_slowdown", 10};
 };
 
 } // namespace tensorvigil::detect

@@ -143,14 +143,13 @@ struct check<diagnosis<Policy, Fault>> {
                 "own tv::on, and list collectors outside it.");
   static_assert(Fault != misuse::detector_handler,
                 "tensorvigil: a detector's handler is missing or has the wrong signature. Write "
-                "'void on_tensor(const tv::tensor_event&, tv::reporter&)', and likewise on_scalar, "
-                "on_step, on_resume, on_op, on_edge and on_analysis; the other handlers are for "
-                "collectors.");
+                "'void on_tensor(const tv::tensor_event&, tv::reporter&)', and likewise for "
+                "the other events; but on_allocation, on_begin and on_end take no reporter, and "
+                "on_skip, on_fact and on_finding are for collectors.");
   static_assert(Fault != misuse::collector_handler,
                 "tensorvigil: a collector's handler is missing or has the wrong signature. Write "
-                "'void on_tensor(const tv::tensor_event&)', and likewise on_scalar, on_step, "
-                "on_resume, on_op, on_edge, on_analysis, on_skip, on_fact, on_begin, on_end and "
-                "on_finding.");
+                "'void on_tensor(const tv::tensor_event&)', and likewise for the other "
+                "events and on_finding.");
   static_assert(Fault != misuse::action_handler,
                 "tensorvigil: an action's handler is missing or has the wrong signature. Write "
                 "'void on_finding(const tv::finding&, tv::incident&)', and no other handler.");
