@@ -75,6 +75,18 @@ TEST_CASE("a changed setting that no feature reads is named once") {
   CHECK(log.count("enable_consensus, which no feature reads") == 1);
 }
 
+TEST_CASE("a part leaves alone what it does not set, at any depth") {
+  tv::transformer_debug_config settings{.enable_layer_analysis = false};
+  settings.attention_config.max_heads_to_analyze = 3;
+  tv::transformer_debug_config given{.max_layers_to_analyze = 5};
+  given.attention_config.attention_threshold = 0.5;
+  tv::detail::overlay(settings, given);
+  CHECK(!settings.enable_layer_analysis);
+  CHECK(settings.max_layers_to_analyze == 5);
+  CHECK(settings.attention_config.max_heads_to_analyze == 3);
+  CHECK(settings.attention_config.attention_threshold == 0.5);
+}
+
 TEST_CASE("settings for an analysis that is not compiled in name what to add") {
   captured_log log;
   const debugger debug{

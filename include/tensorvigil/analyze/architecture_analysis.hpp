@@ -54,9 +54,7 @@ public:
   }
 
   void configure(const debug_config& given) noexcept {
-    if (given.architecture_analysis_config != architecture_analysis_config{}) {
-      config_ = given.architecture_analysis_config;
-    }
+    detail::overlay(config_, given.architecture_analysis_config);
   }
 
   /// Safe while probes run.

@@ -61,7 +61,7 @@ public:
         collapsed_entropy_(settings.collapsed_entropy), logit_limit_(settings.logit_limit) {}
 
   void configure(const debug_config& given) {
-    config_ = given.neural_network_debugging_config.value_or(config_);
+    detail::overlay(config_, given.neural_network_debugging_config);
   }
 
   /// Says what the masks should be, until the next call.

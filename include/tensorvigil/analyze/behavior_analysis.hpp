@@ -55,9 +55,7 @@ public:
   }
 
   void configure(const debug_config& given) {
-    if (given.behavior_analysis_config != behavior_analysis_config{}) {
-      settings_.config = given.behavior_analysis_config;
-    }
+    detail::overlay(settings_.config, given.behavior_analysis_config);
   }
 
   /// `input_sensitivity` with this policy's configuration.

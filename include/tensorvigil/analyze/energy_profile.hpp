@@ -64,12 +64,7 @@ public:
 
   /// Field by field, so that a file with only a threshold keeps the price that the code gave.
   void configure(const debug_config& given) {
-    const environmental_config& part = given.environmental_monitoring_config;
-    const environmental_config usual;
-    detail::fields<environmental_config>::each(
-        [&](auto /*key*/, auto member, detail::allowed = {}) {
-          config_.*member = part.*member != usual.*member ? part.*member : config_.*member;
-        });
+    detail::overlay(config_, given.environmental_monitoring_config);
     if (!config_.enable_energy_monitoring) {
       ledger_ = {};
     }

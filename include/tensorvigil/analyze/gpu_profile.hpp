@@ -51,9 +51,7 @@ public:
       : config_(settings.config), link_(settings.link_bytes_per_second) {}
 
   void configure(const debug_config& given) {
-    if (given.advanced_gpu_profiling_config != advanced_gpu_profiling_config{}) {
-      config_ = given.advanced_gpu_profiling_config;
-    }
+    detail::overlay(config_, given.advanced_gpu_profiling_config);
   }
 
   /// Call it while no probe runs.

@@ -46,9 +46,7 @@ public:
 
   void configure(const debug_config& given) {
     off_ = !given.enable_computation_graph_analysis;
-    if (given.graph_analysis_config != graph_analysis_config{}) {
-      config_ = given.graph_analysis_config;
-    }
+    detail::overlay(config_, given.graph_analysis_config);
   }
 
   /// Call it while no probe runs. Until a step has ended, it is of the one under way.

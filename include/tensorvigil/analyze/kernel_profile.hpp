@@ -80,9 +80,7 @@ public:
   }
 
   void configure(const debug_config& given) {
-    if (given.kernel_optimization_config != kernel_optimization_config{}) {
-      books_.settings.config = given.kernel_optimization_config;
-    }
+    detail::overlay(books_.settings.config, given.kernel_optimization_config);
   }
 
   /// Call it while no probe runs.

@@ -49,9 +49,7 @@ public:
 
   void configure(const debug_config& given) {
     off_ = !given.enable_memory_profiling;
-    if (given.memory_profiling_config != memory_profiling_config{}) {
-      settings_.config = given.memory_profiling_config;
-    }
+    detail::overlay(settings_.config, given.memory_profiling_config);
   }
 
   /// Call it while no probe runs and nothing is allocated.

@@ -60,9 +60,7 @@ public:
       : book_(settings.config, settings.rules, settings.ignored) {}
 
   void configure(const debug_config& given) {
-    if (given.ai_code_analysis_config != ai_analysis_config{}) {
-      book_.config = given.ai_code_analysis_config;
-    }
+    detail::overlay(book_.config, given.ai_code_analysis_config);
   }
 
   /// Safe while probes run.

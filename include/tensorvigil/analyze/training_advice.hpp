@@ -53,9 +53,7 @@ public:
   explicit state(const training_advice& settings) noexcept : settings_(settings) {}
 
   void configure(const debug_config& given) noexcept {
-    if (given.advanced_ml_debugging_config != advanced_ml_debugging_config{}) {
-      settings_.config = given.advanced_ml_debugging_config;
-    }
+    detail::overlay(settings_.config, given.advanced_ml_debugging_config);
   }
 
   /// Call it while no probe runs.

@@ -21,6 +21,7 @@
 #include <tensorvigil/config/interpretability_config.hpp>
 #include <tensorvigil/config/kernel_optimization_config.hpp>
 #include <tensorvigil/config/memory_profiling_config.hpp>
+#include <tensorvigil/config/overlay.hpp>
 #include <tensorvigil/config/training_dynamics_config.hpp>
 #include <tensorvigil/config/transformer_debug_config.hpp>
 #include <tensorvigil/config/unread.hpp>

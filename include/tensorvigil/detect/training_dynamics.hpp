@@ -63,9 +63,10 @@ public:
         losses_(config_.moving_average_window, config_.max_history_length) {}
 
   void configure(const debug_config& given) {
-    if (given.training_dynamics_config != training_dynamics_config{} &&
-        training_dynamics{given.training_dynamics_config}.problem().empty()) {
-      *this = state({given.training_dynamics_config});
+    training_dynamics changed{config_};
+    detail::overlay(changed.config, given.training_dynamics_config);
+    if (changed.config != config_ && changed.problem().empty()) {
+      *this = state(changed);
     }
   }
 

@@ -45,7 +45,7 @@ public:
         facts_(detail::ranks::facts_of(settings)) {}
 
   void configure(const debug_config& given) {
-    judge_.config = given.distributed_debugging_config.value_or(judge_.config);
+    detail::overlay(judge_.config, given.distributed_debugging_config);
   }
 
   [[nodiscard]] rank_report result() const {
