@@ -210,3 +210,17 @@ def test_ranks_share_an_axis_with_their_waits_copies_and_device_ops(export, tmp_
         "select extract_arg(arg_set_id, 'args.headline') from slice where name = 'ranks'"
     )
     assert headline == "No ranks were compared."
+
+
+def test_a_gauge_is_one_counter_across_requests(export):
+    lines = []
+    for number in (1, 2, 3):
+        own = {"request": number, "phase": "inference"}
+        lines += [
+            {"kind": "context", "request": number, "scope": f"r{number}"},
+            {"kind": "scalar", "step": 0, "site": "bytes", "is": "gauge", "value": number} | own,
+            {"kind": "step", "step": 0, "time": 100 * number} | own,
+        ]
+    rows = export(lines)("""
+        select count(distinct track_id) as tracks, sum(value) as total from counter""")
+    assert rows == [(1, 6)]

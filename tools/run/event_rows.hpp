@@ -15,7 +15,8 @@ public:
 
   void on_run(const trace_header& /*header*/) override {
     ++runs_;
-    of_a_rank_ = false;
+    of_a_rank_ = serving_ = false;
+    steps_ = 0;
   }
 
   void on_fact(const fact_event& event) override {
@@ -45,7 +46,15 @@ public:
   }
 
   void on_scalar(const scalar_event& event) override {
-    rows_.add(moment_of(event.run), scalar_row{event.site.name, event.kind, event.value});
+    moment when = moment_of(event.run);
+    // These are of the whole process, whichever request's step they were read in.
+    if (event.kind == scalar_kind::gauge || event.kind == scalar_kind::memory_usage) {
+      serving_ = serving_ || when.request != 0;
+      if (serving_) {
+        when = {when.run, 0, {}, steps_, phase::training, when.time, when.of_a_rank};
+      }
+    }
+    rows_.add(when, scalar_row{event.site.name, event.kind, event.value});
   }
 
   void on_op(const op_event& event) override {
@@ -67,6 +76,7 @@ public:
   }
 
   void on_step(const step_event& event) override {
+    ++steps_;
     rows_.end_step(moment_of(event.run), event.skipped);
   }
 
@@ -79,7 +89,9 @@ private:
 
   row_sink& rows_;
   std::uint32_t runs_ = 0;
+  std::uint64_t steps_ = 0; // that this run has ended, in all its requests
   bool of_a_rank_ = false;
+  bool serving_ = false;
 };
 
 } // namespace tensorvigil::tool

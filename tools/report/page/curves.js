@@ -49,7 +49,8 @@ function showCurves(section, run) {
   furnish(section, {}, [
     (charts.some(Boolean) || scalars) && note(
       "Drag to zoom. Where steps are merged, a band spans their least and greatest value.",
-      run.verdict.requests > 0 && " Requests lie over each other, each from its own step 0."),
+      run.verdict.requests > 0 && " Requests lie over each other, each from its own step 0; " +
+        "memory and the other gauges go by the steps of all."),
     html("div", { class: "grid" }, charts),
     scalars,
     !charts[0] && hint("No loss was recorded. Call ", code("debug.loss(value)"), " in each step."),

@@ -32,7 +32,8 @@ const titleOf = ({ kind }) => (kind === "non_finite" ? "Non-finite values" : pro
 
 /** "Non-finite gradients" for "non_finite_gradients". */
 function prose(identifier) {
-  const words = identifier.replace("non_finite", "non-finite").replaceAll("_", " ");
+  const words = identifier.replace("non_finite", "non-finite").replaceAll("_", " ")
+    .replace(/\b(gpu|gb)\b/g, (word) => word.toUpperCase());
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 

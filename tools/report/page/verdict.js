@@ -131,6 +131,8 @@ function verdictCard(run) {
 
 function otherFindings(run) {
   const others = run.verdict.findings.filter((_, index) => index !== run.verdict.first_cause);
+  const serious = (found) => found.severity === "high" || found.severity === "critical";
+  others.sort((a, b) => serious(b) - serious(a)); // so that none hides behind "Show more"
   const list = html("div", { class: "card findings" });
   const entry = (found) => html("details", { class: found.severity },
     html("summary", {}, badge(found), headline(found),
