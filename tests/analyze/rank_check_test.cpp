@@ -256,7 +256,7 @@ TEST_CASE("a collective that fails is reported once, and a rank's own stop still
   CHECK(debug.end_step().alarm);
   CHECK(!debug.end_step().alarm);
   CHECK(debug.snapshot().findings.at(0).message.ends_with("the link is down."));
-  debug.loss(infinity);
+  debug.loss(std::numeric_limits<double>::infinity());
   CHECK(debug.end_step().stop);
 }
 
@@ -319,6 +319,7 @@ TEST_CASE("drift is seen whenever parameters are probed, and however ranks sampl
       debug.parameter("a", noise(100, 0));
       debug.parameter("b", noise(100, group.rank()));
       debug.end_step();
+      debug.parameter("a", noise(100, 0));
       debug.end_step();
     }
     sites[group.rank()] = debug.snapshot().findings.at(0).site;
@@ -344,7 +345,7 @@ TEST_CASE("each batch that is dropped after an early check is a fault of its own
         debug.end_step();
       }
     }
-    debug.loss(group.rank() == 0 ? infinity : 0);
+    debug.activation("x", std::vector{group.rank() == 0 ? infinity : 0});
     blamed[group.rank()].push_back(debug.end_step().stop ? 0 : -1);
   });
   CHECK(blamed == std::vector<std::vector<double>>(3, {1, 2, 0}));

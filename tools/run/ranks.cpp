@@ -152,7 +152,8 @@ private:
     std::vector<placed_finding> kept;
     for (placed_finding& each : verdict_.findings) {
       const finding& found = each.found;
-      if (is_ours(each.run) && !found.scope) {
+      if (is_ours(each.run) && !found.scope && !each.joint &&
+          !origins_.contains({each.run, found.step})) {
         const auto [first, is_new] =
             firsts.try_emplace({found.step, found.kind, found.site, found.role}, kept.size());
         if (!is_new && kept[first->second].run != each.run &&

@@ -34,8 +34,7 @@ public:
         !std::exchange(out_of_step_, true)) {
       found.push_back(describe_steps(top.step));
     }
-    turn.replicas += top.with_replicas != 0 ? 1 : 0;
-    turn.shards += top.with_shards != 0 ? 1 : 0;
+    ++turn;
     drifted_ = drifted_ && top.resumes == 0;
     const bool faulty = top.fault.ranks != 0;
     const bool persists = std::exchange(faulty_, faulty) && top.fresh_starts == 0;
@@ -82,8 +81,8 @@ public:
 
   distributed_debug_config config;
   std::uint32_t world = 0; ///< the ranks of the job
-  turns turn;
-  bool unlike = false; ///< the ranks' slots have been of different tensors
+  std::uint64_t turn = 0;  ///< of the next check
+  bool unlike = false;     ///< the ranks' slots have been of different tensors
 
   static constexpr auto unlike_note =
       "The ranks probed different tensors, or in another order. From the first that differs, they "

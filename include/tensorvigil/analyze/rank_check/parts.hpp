@@ -158,7 +158,7 @@ struct pace {
 
 /// A parameter that every rank should hold alike, as numbers that move when it does.
 struct replica {
-  spread<std::uint32_t> identity = {}; ///< a hash of its name
+  spread<std::uint32_t> identity = {}; ///< a hash of its name, and of when it was probed
   spread<double> by_moments = {};
   spread<double> by_sketch = {};
   double norm = 0;            ///< the largest

@@ -23,8 +23,6 @@ struct head {
   std::uint32_t timed = 0;        ///< the ranks that have ever reported a collective of their own
   std::uint32_t fresh_starts = 0; ///< that have resumed, or skipped a step
   std::uint32_t resumes = 0;
-  std::uint32_t with_replicas = 0; ///< that had any to offer, whether it was their turn or not
-  std::uint32_t with_shards = 0;
   spread<std::uint32_t> terms = {}; ///< a hash of the settings
   spread<std::uint64_t> began = {}; ///< the earliest names the job
   spread<std::uint64_t> step = {};
@@ -38,8 +36,6 @@ struct head {
     timed += other.timed;
     fresh_starts += other.fresh_starts;
     resumes += other.resumes;
-    with_replicas += other.with_replicas;
-    with_shards += other.with_shards;
     terms.merge(other.terms);
     began.merge(other.began);
     step.merge(other.step);

@@ -15,7 +15,7 @@ namespace tensorvigil {
 struct sharded_tensor {
   std::string name = {};
   tensorvigil::role role = tensorvigil::role::parameter;
-  std::uint64_t step = 0; ///< the latest in which every rank probed its part
+  std::uint64_t step = 0; ///< of the latest check that had every rank's part
   statistics stats = {};  ///< those of the cheap ones that were measured, with no positions
 };
 

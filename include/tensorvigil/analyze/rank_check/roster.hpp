@@ -47,20 +47,21 @@ public:
     return known != nullptr && *known != left_out ? &entries_[*known - 1] : nullptr;
   }
 
-  /// Gives the slots whose turn it is, and forgets all, so that none is compared across checks.
-  /// True if there was any to forget.
-  bool take(std::uint64_t turn, std::size_t room, std::vector<Slot>& out) {
+  /// What a slot that is filled now goes by. It waits for its turn, and must then not be taken for
+  /// one that another rank filled at another time.
+  [[nodiscard]] std::uint32_t identity_of(const entry& tensor) const noexcept {
+    return tensor.hash + 4 * next_turn_;
+  }
+
+  /// Hands over the slots whose turn it is.
+  void take(std::uint64_t turn, std::size_t room, std::vector<Slot>& out) {
     const std::size_t turns = (entries_.size() + room - 1) / room;
     first_ = turns == 0 ? 0 : turn % turns * room;
+    next_turn_ = static_cast<std::uint32_t>(turn + 1);
     out.clear();
-    bool any = false;
-    for (std::size_t i = 0; i < entries_.size(); ++i) {
-      if (i >= first_ && out.size() < room) {
-        out.push_back(entries_[i].slot);
-      }
-      any = std::exchange(entries_[i].slot, {}).identity.low.count != 0 || any;
+    for (std::size_t i = first_; i < entries_.size() && out.size() < room; ++i) {
+      out.push_back(std::exchange(entries_[i].slot, {}));
     }
-    return any;
   }
 
   /// The tensor of one of the slots that were taken last.
@@ -75,6 +76,7 @@ private:
   name_table<std::size_t> places_[3]; // by role; one more than the index
   std::vector<entry> entries_;
   std::size_t first_ = 0;
+  std::uint32_t next_turn_ = 0;
 };
 
 } // namespace tensorvigil::detail::ranks

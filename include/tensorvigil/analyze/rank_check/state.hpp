@@ -123,11 +123,11 @@ private:
 
   /// What the ranks must agree on, or their collectives would not match.
   [[nodiscard]] std::uint32_t terms() const {
-    const distributed_debug_config& config = judge_.config;
+    const distributed_debug_config& flags = judge_.config;
     std::string all = detail::text(
         {sizeof(detail::ranks::head), " ", check_every_, " ", replica_slots_, " ", shard_slots_,
-         " ", config.enable_communication_monitoring, config.enable_fault_detection,
-         config.enable_gradient_sync_monitoring, config.enable_load_balancing_analysis});
+         " ", flags.enable_communication_monitoring, flags.enable_fault_detection,
+         flags.enable_gradient_sync_monitoring, flags.enable_load_balancing_analysis});
     for (const run_fact& each : facts_) {
       detail::append(all, {each.key, detail::quoted{each.value}});
     }

@@ -18,12 +18,6 @@
 
 namespace tensorvigil::detail::ranks {
 
-/// Whose turn it is in each roster. A check in which no rank had any to offer does not count.
-struct turns {
-  std::uint64_t replicas = 0;
-  std::uint64_t shards = 0;
-};
-
 /// Turns one rank's events, live or recorded, into its record for each check. Requests have steps
 /// of their own, and take no part.
 class tally {
@@ -93,18 +87,17 @@ public:
     place.end_step(event.run);
   }
 
-  /// All since the last call. Every rank must give the same turns.
-  void take(const turns& turn, std::optional<std::uint64_t> now, record& out) {
+  /// All since the last call. Every rank must give the same `turn`.
+  void take(std::uint64_t turn, std::optional<std::uint64_t> now, record& out) {
     out.head = {.ranks = 1,
                 .timed = timed_ ? 1U : 0U,
                 .fresh_starts = std::exchange(skipped_, false) || resumed_ ? 1U : 0U,
                 .resumes = std::exchange(resumed_, false) ? 1U : 0U,
-                .with_replicas =
-                    replicas.take(turn.replicas, max_replicated_, out.replicas) ? 1U : 0U,
-                .with_shards = shards.take(turn.shards, max_sharded_, out.shards) ? 1U : 0U,
                 .fault = std::exchange(fault_, {}),
                 .slow = times.confession(rank),
                 .times = times.lap(now)};
+    replicas.take(turn, max_replicated_, out.replicas);
+    shards.take(turn, max_sharded_, out.shards);
   }
 
   /// What came back from the check.
@@ -143,7 +136,7 @@ private:
       return;
     }
     if (auto* const known = shards.find(event.site, [&] { return is_sharded(event.site.name); })) {
-      known->slot.identity = spread<std::uint32_t>::of(known->hash, rank);
+      known->slot.identity = spread<std::uint32_t>::of(shards.identity_of(*known), rank);
       known->slot.assign(event.stats);
     }
   }
@@ -168,8 +161,9 @@ private:
                          (stats.mean().value_or(0) + 0.618 * stats.stddev().value_or(0));
     const double fine = stats.sketch ? projection_of(*stats.sketch) : 0;
     if (is_finite(rough) && is_finite(fine) && is_finite(*norm)) {
-      known->slot = {spread<std::uint32_t>::of(known->hash, rank), spread<double>::of(rough, rank),
-                     spread<double>::of(fine, rank), *norm, stats.sketch ? 1U : 0U};
+      known->slot = {spread<std::uint32_t>::of(replicas.identity_of(*known), rank),
+                     spread<double>::of(rough, rank), spread<double>::of(fine, rank), *norm,
+                     stats.sketch ? 1U : 0U};
     }
   }
 
