@@ -19,6 +19,7 @@
 #include <tensorvigil/analyze/kernel_profile.hpp>
 #include <tensorvigil/backend/raw.hpp>
 #include <tensorvigil/pipeline/pipeline.hpp>
+#include <tensorvigil/pipeline/presets.hpp>
 #include <tensorvigil/probe.hpp>
 
 namespace tv = tensorvigil;
@@ -26,6 +27,7 @@ namespace tv = tensorvigil;
 namespace {
 
 using profiler = tv::pipeline<tv::backend::raw, tv::kernel_profile>;
+using trainer = tv::pipeline<tv::backend::raw, tv::preset::training_with<>, tv::kernel_profile>;
 using floats = std::vector<float>;
 
 /// The least that any pipeline pays for a timer.
@@ -185,7 +187,7 @@ void run_model(tv::probe debug, const variation& how, unsigned seed) {
   }
 }
 
-void run(profiler& debug, const variation& how, unsigned seed) {
+void run(trainer& debug, const variation& how, unsigned seed) {
   std::vector<std::jthread> requests;
   requests.reserve(static_cast<std::size_t>(how.threads));
   for (int i = 0; i < how.threads; ++i) {
@@ -207,16 +209,18 @@ void measure_findings(const variation& how, unsigned runs, const std::string& fi
   for (unsigned seed = 0; seed < runs; ++seed) {
     bool saved = false;
     if (how.baseline) {
-      profiler before;
+      trainer before;
       run(before, {.name = "", .ragged = how.ragged, .threads = how.threads}, 1000 + seed);
       saved = !before.get<tv::kernel_profile>().save_baseline(file);
       others["(too busy for a baseline)"] += saved ? 0 : 1;
     }
-    profiler debug{tv::kernel_profile{.baseline = saved ? std::string_view(file) : ""}};
+    trainer debug{tv::kernel_profile{.baseline = saved ? std::string_view(file) : ""}};
     run(debug, how, seed);
     for (const tv::finding& each : debug.snapshot().findings) {
-      const bool right =
-          each.kind == how.wanted && (each.site.starts_with("fc1") || each.site == "loader");
+      // What `numeric_instability` says of subnormals has the op's time too.
+      const bool timed = how.subnormal && each.measured("op_seconds");
+      const bool right = (each.kind == how.wanted || timed) &&
+                         (each.site.starts_with("fc1") || each.site == "loader");
       ++(right ? found : others[each.kind]);
       example = right && !example.empty() ? example : tv::describe(each);
     }

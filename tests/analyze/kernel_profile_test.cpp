@@ -18,8 +18,11 @@
 
 #include <tensorvigil/analyze/kernel_profile.hpp>
 #include <tensorvigil/backend/raw.hpp>
+#include <tensorvigil/collect/info/health.hpp>
 #include <tensorvigil/detect/numeric_instability.hpp>
+#include <tensorvigil/detect/slowdown.hpp>
 #include <tensorvigil/pipeline/guard.hpp>
+#include <tensorvigil/pipeline/replay.hpp>
 #include <tensorvigil/probe.hpp>
 
 #include "support/captured_log.hpp"
@@ -36,16 +39,18 @@ namespace {
 struct step_times {
   static constexpr auto kind = tv::policy_kind::collector;
   std::vector<double> seen;
+  tv::detail::collecting::health_record health{32};
 
   void on_scalar(const tv::scalar_event& event) {
-    if (event.kind == tv::scalar_kind::step_time) {
+    health.add(event);
+    if (event.site.name == "step.seconds") {
       seen.push_back(event.value);
     }
   }
 };
 
 using debugger = tv::pipeline<tv::backend::raw, tv::preset::guard, tv::kernel_profile,
-                              tv::detect::numeric_instability, step_times>;
+                              tv::detect::numeric_instability, tv::detect::slowdown, step_times>;
 using tensors = std::vector<tv::op_tensor>;
 using wait = tv::activity_kind;
 
@@ -64,6 +69,38 @@ tv::op_timing op_named(debugger& debug, std::string_view name) {
 bool has_note(debugger& debug, std::string_view part) {
   return std::ranges::any_of(report_of(debug).to_analysis().notes,
                              [&](const std::string& note) { return contains(note, part); });
+}
+
+using issue = tv::info::performance_issue_type;
+
+std::optional<issue> issue_of(const tv::finding& found) {
+  tv::info::anomaly seen;
+  seen.kind = found.kind;
+  seen.evidence.emplace();
+  for (const auto& [name, value] : found.evidence) {
+    seen.evidence->emplace(name, value);
+  }
+  return tv::detail::collecting::issue_type_of(seen);
+}
+
+/// Replays 200 steps that the profile measured, of three ops and some idle time. In the second half
+/// these are longer by a factor.
+void replay_steps(debugger& debug, tv::phase in, std::uint64_t unit, std::uint64_t ops,
+                  std::uint64_t idle) {
+  tv::replayer<debugger> replay(debug);
+  tv::run_state run;
+  run.phase = in;
+  for (run.recorded_at = 1; run.step < 200; ++run.step) {
+    const std::uint64_t each = unit * (run.step < 100 ? 1 : ops);
+    for (const std::string_view name : {"a", "b", "c"}) {
+      const tv::op_info op{name, "matmul", {}, each};
+      replay.on_op({run, op});
+    }
+    const auto time = static_cast<double>(3 * each + unit * (run.step < 100 ? 1 : idle));
+    replay.on_scalar(
+        {{"step.seconds", tv::role::scalar}, run, tv::scalar_kind::gauge, time / 1e9, {}});
+    replay.on_step({run, false});
+  }
 }
 
 /// 4 MB, unless it has another shape.
@@ -100,6 +137,8 @@ struct model {
   int until = 1000;      ///< and up to this one
   double loading = 0.01; ///< in seconds
   double untimed = 0.05;
+  double loader = 1;  ///< a factor on the loading, in the same steps as the others
+  double copying = 0; ///< in seconds each way, in those steps
   int steps = 100;
 
   void run(tv::probe debug, unsigned seed) const {
@@ -118,7 +157,12 @@ struct model {
         total += seconds;
         return static_cast<std::uint64_t>(seconds * 1e9);
       };
-      debug.activity({wait::input, "loader", draw(stalls && step % 25 == 24 ? 30 : loading)});
+      debug.activity({wait::input, "loader",
+                      draw(stalls && step % 25 == 24 ? 30 : loading * (changed ? loader : 1))});
+      if (changed && copying != 0) {
+        debug.activity({wait::copy_to_host, "h", draw(copying)});
+        debug.activity({wait::copy_to_device, "h", draw(copying)});
+      }
       const tv::op_tensor made = at(0, {rows, 64});
       const tv::op_details details{{}, {&made, 1}};
       for (const std::string_view name : {"fc0", "fc1", "fc2", "fc3"}) {
@@ -231,10 +275,9 @@ TEST_CASE("the pipeline's own time is in neither an op nor a step") {
   }
   CHECK(report_of(debug).own_seconds >= pause);
 
-  debug.step_time(7); // from now on the host tells
+  debug.step_time(7); // the host's word comes first
   debug.end_step();
-  debug.end_step();
-  CHECK(debug.get<step_times>().seen.size() == 2);
+  CHECK(report_of(debug).steps.max == Approx(7).epsilon(0.02));
 }
 
 TEST_CASE("rates follow from the shapes, and are held against the peaks that were given") {
@@ -261,6 +304,8 @@ TEST_CASE("rates follow from the shapes, and are held against the peaks that wer
   CHECK(has_note(unknown, "No peaks"));
   const tv::analysis table = report_of(unknown).to_analysis();
   CHECK(table.rows.at(3).size() == table.columns.size());
+  CHECK(table.columns.at(1) == "shapes");
+  CHECK(contains(std::get<std::string>(table.rows[3].at(1)), "f32[1000, 1000]"));
 }
 
 TEST_CASE("an op with no details takes the shapes that were probed, before it or after") {
@@ -346,6 +391,13 @@ TEST_CASE("fusing saves what need not go through memory") {
   CHECK(contains(found.message, "mul, add, relu"));
   CHECK(found.measured("bytes_saved") == 16e6);
   CHECK(found.measured("share") == Approx(0.15));
+  CHECK(has_note(debug, "Fusing"));
+
+  debugger small;
+  run(small, "mul", {at(1, {4}), at(2, {4})}, at(3, {4}));
+  run(small, "relu", {at(3, {4})}, at(4, {4}));
+  CHECK(report_of(small).fusion.size() == 1);
+  CHECK_FALSE(has_note(small, "Fusing"));
 }
 
 TEST_CASE("each setting has its say in the advice") {
@@ -411,7 +463,7 @@ TEST_CASE("ordinary timing noise raises nothing") {
   const saved_baseline quiet;
   CHECK(quiet.judge({.machine = 1.2}).empty());
   CHECK(quiet.judge({.machine = 0.5}).empty());
-  CHECK(quiet.judge({.machine = 3, .from = 120, .until = 200, .steps = 240}).empty());
+  CHECK(quiet.judge({.machine = 3, .from = 120, .until = 150, .steps = 240}).empty());
 }
 
 TEST_CASE("a regression is one finding, at its cause") {
@@ -435,7 +487,12 @@ TEST_CASE("a regression is one finding, at its cause") {
   CHECK(sole({.machine = 2}).kind == "step_regression");
   CHECK(sole({.machine = 2}).measured("machine_factor") == Approx(2).epsilon(0.05));
   CHECK(contains(sole({.untimed = 0.5}).message, "No one op or wait"));
-  CHECK(sole({.loading = 1}).kind == "input_wait");
+  CHECK(sole({.loading = 4}).kind == "step_regression");
+  CHECK(sole({.loading = 4}).severity == tv::severity::medium);
+  CHECK(issue_of(sole({.loading = 4})) == issue::io_bottleneck);
+  CHECK(contains(sole({.copying = 0.5}).message, "goes to copies such as \"h\""));
+  CHECK(sole({.copying = 0.5}).measured("copy_share") == Approx(1 / 2.06).epsilon(0.1));
+  CHECK(sole({.machine = 3, .from = 70, .steps = 300}).severity == tv::severity::medium);
   CHECK(contains(sole({.loading = 0.24}).message, "the wait for \"loader\""));
 }
 
@@ -445,6 +502,98 @@ TEST_CASE("an op that turns slow within a run is named") {
     model{.fc1 = 4, .from = from, .steps = 160}.run(debug, 1);
     CHECK(only_finding(debug).kind == "slow_step");
     CHECK(only_finding(debug).site == "fc1");
+  }
+}
+
+TEST_CASE("steps that turn slow within a run are one Medium finding, which says why") {
+  for (int from = 60; from < 76; from += 3) {
+    CAPTURE(from);
+    const auto sole = [&](model later) {
+      later.from = from;
+      later.steps = 180;
+      debugger debug;
+      later.run(debug, 1);
+      const tv::finding found = only_finding(debug);
+      CHECK(found.kind == "slow_step");
+      CHECK(found.severity == tv::severity::medium);
+      return found;
+    };
+    CHECK(sole({.fc1 = 12}).site == "fc1");
+    CHECK(sole({.machine = 3}).measured("share") == Approx(2.0 / 3).epsilon(0.05));
+    CHECK(sole({.loader = 300}).measured("input_share") == Approx(2.99 / 4.05).epsilon(0.1));
+    CHECK(contains(sole({.loader = 60}).message, "the wait for \"loader\""));
+    CHECK(contains(sole({.copying = 1}).message, "copies"));
+  }
+}
+
+TEST_CASE("a Low finding does not stand for a later Medium one") {
+  debugger debug;
+  model{.from = 100, .loading = 0.5, .loader = 10, .steps = 200}.run(debug, 1);
+  const std::vector<tv::finding> found = debug.snapshot().findings;
+  REQUIRE(found.size() == 2);
+  CHECK(found[0].kind == "input_wait");
+  CHECK(found[1].severity == tv::severity::medium);
+}
+
+TEST_CASE("slowdown speaks of the steps that the profile does not compare") {
+  debugger switched_off{tv::kernel_profile{.config = {.enable_regression_detection = false}}};
+  model{.machine = 3, .from = 60, .steps = 160}.run(switched_off, 1);
+  CHECK(only_finding(switched_off).kind == "slowdown");
+
+  debugger varying;
+  for (unsigned step = 0; step < 160; ++step) {
+    varying.tokens(1000 + step);
+    varying.step_time(step < 60 ? 1 : 8);
+    varying.end_step();
+  }
+  CHECK(only_finding(varying).kind == "slowdown");
+  CHECK(has_note(varying, "may go unnamed"));
+
+  tv::detail::kernels::recorder busy({{}, {}, {}, 0.2, 0, 0, 0, 1});
+  busy.end_step({}, {10 * ms, 0, true});
+  CHECK(busy.compares_steps());
+  busy.end_step({}, {10 * ms, 5 * ms, true});
+  busy.end_step({}, {10 * ms, 5 * ms, true});
+  CHECK_FALSE(busy.compares_steps());
+}
+
+TEST_CASE("measured steps are not slow for a server's idle time, or for a moment") {
+  const auto findings_of = [](tv::phase in, std::uint64_t unit, unsigned ops, unsigned idle) {
+    debugger debug;
+    replay_steps(debug, in, unit, ops, idle);
+    CHECK(debug.get<step_times>().health.report({}, {}, {}, {}).performance_health == 1);
+    return debug.snapshot().findings.size();
+  };
+  CHECK(findings_of(tv::phase::inference, 10 * ms, 1, 20) == 0);
+  CHECK(findings_of(tv::phase::inference, 10 * ms, 4, 1) == 1);
+  CHECK(findings_of(tv::phase::training, 10 * ms, 1, 20) == 1);
+  CHECK(findings_of(tv::phase::training, ms / 10, 4, 1) == 0);
+}
+
+TEST_CASE("an op with no shapes is compared only in steps with the same work") {
+  // The batch's size is told first, last, or only when it changes. Or the tokens are told last.
+  for (int way = 0; way < 4; ++way) {
+    for (const unsigned penalty : {1U, 4U}) {
+      CAPTURE(way, penalty);
+      debugger debug;
+      for (int step = 0; step < 260; ++step) {
+        const unsigned batch = step < 100 ? 32 : 128;
+        if (way == 0 || (way == 2 && step % 100 == 0)) {
+          debug.batch_size(batch);
+        }
+        const std::uint64_t time = 10 * ms * batch * (step < 180 ? 1 : penalty);
+        debug.op({"fc", "matmul", {}, time});
+        debug.op({"fc", "matmul", {}, time});
+        if (way % 2 == 1) {
+          way == 1 ? debug.batch_size(batch) : debug.tokens(batch);
+        }
+        debug.step_time(2e-9 * static_cast<double>(time));
+        debug.end_step();
+      }
+      const std::vector<tv::finding> found = debug.snapshot().findings;
+      REQUIRE(found.size() == (penalty == 1 ? 0 : 1));
+      CHECK((found.empty() || (found[0].site == "fc" && found[0].step > 180)));
+    }
   }
 }
 
@@ -470,18 +619,26 @@ TEST_CASE("the slowest steps are listed with what accounts for them") {
     if (step == 30) {
       debug.op({"checkpoint", "save", {}, 3000 * ms});
     }
+    if (step == 37) {
+      debug.activity({wait::copy_to_host, "h", 700 * ms});
+      debug.activity({wait::copy_to_device, "h", 700 * ms});
+    }
     debug.step_time(static_cast<double>(fc + loader) / 1000 + (step == 30 ? 3 : 0) +
-                    (step == 35 ? 2 : 0));
+                    (step == 35 ? 2 : 0) + (step == 37 ? 1.5 : 0));
     debug.end_step();
   }
   const std::vector<tv::slow_step> slow = report_of(debug).slow_steps;
-  REQUIRE(slow.size() == 4);
+  REQUIRE(slow.size() == 5);
   CHECK(slow[0].step == 20);
   CHECK(slow[0].cause == "the op \"fc\"");
   CHECK(slow[0].cause_seconds == Approx(4.5).epsilon(0.01));
   CHECK(slow[1].cause == "the wait for \"loader\"");
   CHECK(slow[2].cause == "the op \"checkpoint\"");
   CHECK(slow[3].cause == "code outside the timed ops");
+  CHECK(slow[4].cause == "copies such as \"h\"");
+  CHECK(has_note(debug, "Step 30 took"));
+  CHECK_FALSE(has_note(debug, "Step 35 took"));
+  CHECK(has_note(debug, "In all, 5 steps"));
   CHECK(debug.snapshot().findings.empty());
 }
 
@@ -524,10 +681,15 @@ TEST_CASE("weights that decay into subnormals are one finding, with the op's tim
   train(full, 1, 20);
   CHECK(only_finding(full).kind == "numeric_instability");
   CHECK(contains(only_finding(full).message, "takes 10 s, against 500 ms before them."));
+  CHECK(only_finding(full).severity == tv::severity::medium);
+  CHECK(only_finding(full).measured("share") == Approx(9.5 / 20).epsilon(0.1));
+  CHECK(issue_of(only_finding(full)) == issue::slow_layer);
 
   debugger harmless;
   train(harmless, 1, 1);
   CHECK(contains(only_finding(harmless).message, "cost little"));
+  CHECK(only_finding(harmless).severity == tv::severity::low);
+  CHECK_FALSE(issue_of(only_finding(harmless)));
 
   debugger partly;
   train(partly, 3, 20);
@@ -540,6 +702,24 @@ TEST_CASE("weights that decay into subnormals are one finding, with the op's tim
   train(quiet, 3, 1);
   CHECK(quiet.snapshot().findings.empty());
   CHECK(op_named(quiet, "product").subnormal_share == Approx(1.0 / 3));
+}
+
+TEST_CASE("subnormals from the start hide no regression") {
+  const saved_baseline saved;
+  for (const double factor : {1.5, 3.0}) {
+    CAPTURE(factor);
+    debugger debug{tv::kernel_profile{.baseline = saved.path}};
+    for (unsigned step = 0; step < 100; ++step) {
+      debug.parameter("fc1.weight", std::vector(300, 1e-40F));
+      model{.fc1 = factor, .steps = 1}.run(debug, step);
+    }
+    std::vector<tv::finding> costly = debug.snapshot().findings;
+    std::erase_if(costly, [](const tv::finding& each) { return !issue_of(each); });
+    REQUIRE(costly.size() == 1);
+    CHECK(issue_of(costly[0]) == issue::slow_layer);
+    CHECK(costly[0].severity == tv::severity::medium);
+    CHECK(costly[0].measured("share") == Approx((factor - 1) / (factor + 3.24)).epsilon(0.15));
+  }
 }
 
 TEST_CASE("weights that were probed once are followed through a view to the op that reads them") {

@@ -16,6 +16,7 @@
 #include <tensorvigil/config/debug_config.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/core/gauges.hpp>
+#include <tensorvigil/core/step_gauges.hpp>
 #include <tensorvigil/simd/float_environment.hpp>
 
 namespace tensorvigil {
@@ -139,13 +140,14 @@ public:
     }
   }
 
+  /// A copy may run beside the ops, so its time is not taken out of theirs.
   void on_activity(const activity_event& event, reporter& /*report*/) {
-    if (const activity_info& wait = event.activity; !is_copy(wait.kind)) {
-      follow(event.run);
-      if (const auto time =
-              wait.ended ? threads_.claim(wait.nanoseconds, *wait.ended) : wait.nanoseconds) {
-        books_.on_wait(event.run, wait, *time);
-      }
+    const activity_info& wait = event.activity;
+    follow(event.run);
+    if (const auto time = wait.ended && !is_copy(wait.kind)
+                              ? threads_.claim(wait.nanoseconds, *wait.ended)
+                              : wait.nanoseconds) {
+      books_.on_wait(event.run, wait, *time);
     }
   }
 
@@ -159,9 +161,10 @@ public:
       return;
     }
     if (event.kind == scalar_kind::step_time && event.value < 1e9) {
-      stream& own = streams_[event.run.request];
-      host_times_steps_ = host_times_steps_ || (!own.measured && !event.run.scope);
-      own.stated = static_cast<std::uint64_t>(1e9 * event.value);
+      streams_[event.run.request].stated = static_cast<std::uint64_t>(1e9 * event.value);
+    } else if (event.kind == scalar_kind::gauge && event.run.recorded_at && event.value < 1e9 &&
+               event.site.name == detail::step_seconds_gauge) {
+      streams_[event.run.request].measured = static_cast<std::uint64_t>(1e9 * event.value);
     } else if (event.kind == scalar_kind::batch_size) {
       books_.work_of(event.run).batch_size = event.value;
     } else if (event.kind == scalar_kind::tokens) {
@@ -169,15 +172,17 @@ public:
     }
   }
 
-  /// Requests give none: their steps overlap, and would pass for a slowdown under load.
   void read_gauges(const run_state& run, gauges& readings) {
     if (!run.watched) {
       return;
     }
     stream& own = streams_[run.request];
     own.end_lap(threads_);
-    if (own.measured && !run.scope && !host_times_steps_) {
-      readings.add(scalar_kind::step_time, static_cast<double>(*own.measured) / 1e9);
+    if (own.measured) {
+      readings.add(detail::step_seconds_gauge, static_cast<double>(*own.measured) / 1e9);
+    }
+    if (own.stated && books_.compares_steps()) {
+      readings.add(detail::step_kinds_gauge, static_cast<double>(books_.table.kinds_of_step()));
     }
   }
 
@@ -199,7 +204,7 @@ public:
   }
 
   void annotate(finding& found, const run_state& /*run*/) {
-    subnormals_.annotate(found, books_.table);
+    subnormals_.annotate(found, books_);
   }
 
   notice take_notice() noexcept {
@@ -214,8 +219,7 @@ private:
   }
 
   void end_step(const run_state& run, stream& own) {
-    const auto [time, delay] = own.take();
-    books_.end_step(run, time, delay);
+    books_.end_step(run, own.take());
   }
 
   /// A step that ends with its request has no reporter, so the next op may bring the verdict.
@@ -234,7 +238,6 @@ private:
   detail::kernels::subnormal_judge subnormals_;
   detail::kernels::adviser adviser_;
   std::map<std::uint64_t, stream> streams_; // by request
-  bool host_times_steps_ = false;
   std::uint64_t untimed_ = 0;
   std::string baseline_fault_;
   notice notice_;

@@ -6,15 +6,18 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include <tensorvigil/core/concepts.hpp>
+#include <tensorvigil/core/step_gauges.hpp>
 #include <tensorvigil/detect/detail/episode.hpp>
 #include <tensorvigil/detect/detail/windows.hpp>
 
 namespace tensorvigil::detect {
 
 /// Finds steps that have become slower and stay so, from `step_time`. It follows the median of each
-/// 15 reports, and needs three slow ones in a row, so stalls and checkpoints raise nothing.
+/// 15 reports, and needs three slow ones in a row, so stalls and checkpoints raise nothing. While
+/// `kernel_profile` compares the steps, which knows the cause, it is silent unless it can stop.
 struct slowdown {
   static constexpr auto kind = policy_kind::detector;
   static constexpr auto name = "slowdown";
@@ -35,6 +38,9 @@ public:
   explicit state(const slowdown& settings) noexcept : factor_(settings.factor) {}
 
   void on_scalar(const scalar_event& event, reporter& report) {
+    if (event.kind == scalar_kind::gauge && event.site.name == detail::step_kinds_gauge) {
+      by_phase_[static_cast<std::size_t>(event.run.phase)].profiled = true;
+    }
     if (event.kind != scalar_kind::step_time || !is_finite(event.value)) {
       return;
     }
@@ -52,7 +58,8 @@ public:
     }
     past.previous = *median;
     past.slow = past.usual > 0 && *median > factor_ * past.usual ? past.slow + 1 : 0;
-    if (past.slow >= 3) {
+    const bool profiled = std::exchange(past.profiled, false);
+    if (past.slow >= 3 && !(profiled && report.may_fold_into({.scope = event.run.scope}))) {
       episode_.flag(report, event.site, severity::medium, [&] { return write_up(past); });
     }
     episode_.end_round();
@@ -65,7 +72,8 @@ private:
     double previous = 0;
     std::uint64_t slow = 0;
     std::uint64_t since = 0;
-    bool fresh = true; // the window is empty
+    bool fresh = true;     // the window is empty
+    bool profiled = false; // in this window
   };
 
   TENSORVIGIL_COLD static finding write_up(const pace& past) {

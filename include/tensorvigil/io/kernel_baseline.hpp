@@ -23,9 +23,9 @@ namespace tensorvigil::detail::kernels {
 
 inline constexpr std::string_view baseline_schema = "tensorvigil/kernel_baseline/1";
 
-/// What is timed: an op, a wait, or a kind of step.
+/// What is timed: an op, a wait, a copy, or a kind of step.
 struct timed_key {
-  std::string kind = {}; ///< "op", "wait" or "step"
+  std::string kind = {}; ///< "op", "wait", "copy" or "step"
   std::string name = {};
   std::string type = {};
   std::string shapes = {};

@@ -36,28 +36,24 @@ private:
     return room ? report.raise(found) : 0;
   }
 
-  void judge_waits(recorder& books, reporter& report, bool input) {
+  void judge_waits(const recorder& books, reporter& report, bool input) {
     const round_tally& round = books.round;
     const double share = (input ? round.input : round.synchronization).share_of(round.nanoseconds);
     streak& seen = input ? input_ : synchronization_;
     seen.note(share >= books.settings.notable());
-    if (!seen.is_news()) {
+    // If the wait has made the steps slower, their finding says so, and is the more severe.
+    if (!seen.is_news() || verdict_is_pending(books)) {
       return;
     }
-    row* longest = nullptr;
-    for (row& each : books.table.rows) {
-      if (each.kind == row_kind::wait &&
-          (each.key.type == name_of(activity_kind::input)) == input &&
+    const row* longest = nullptr;
+    for (const row& each : books.table.rows) {
+      if (each.kind == row_kind::wait && is_input(each) == input &&
           (longest == nullptr || each.times.total() > longest->times.total())) {
         longest = &each;
       }
     }
-    const bool regressed = std::ranges::any_of(books.table.rows, [&](const row& each) {
-      return each.regressed.holds() && longest != nullptr && each.cause != 0 &&
-             each.cause == longest->cause;
-    });
-    if (longest != nullptr && !regressed) {
-      longest->cause = advise(books, report, describe_wait(*longest, input, share));
+    if (longest != nullptr && !still_holds(books.table.rows, longest->cause)) {
+      advise(books, report, describe_wait(*longest, input, share));
     }
     seen.reported = true;
   }
@@ -121,7 +117,7 @@ private:
       return op.steady.latest ? op.steady.latest->median * op.steady.latest->rate : 0;
     };
     raise_by_type(
-        books.table.rows, &row::far_from_peak, settings.least_gain(), report, share,
+        books.table.rows, &row::far_from_peak, settings.least_gain(), severity::low, report, share,
         [&](const op_group& ops) {
           const bool again = std::ranges::any_of(books.table.rows, [&](const row& each) {
             return each.far_from_peak.reported && each.key.type == ops.worst->key.type;

@@ -17,11 +17,18 @@ using reference = std::optional<pace> series::*;
 inline std::optional<double> ratio_of(const row& timed, reference then, std::uint64_t round) {
   const series& own = timed.steady;
   const std::optional<pace>& earlier = own.*then;
-  if (timed.mixed || !own.latest || own.latest->round + 8 < round || !earlier ||
-      earlier->median <= 0 || own.latest->median <= 0) {
+  if (timed.mixed || !own.latest || !own.is_current(round) || !earlier || earlier->median <= 0 ||
+      own.latest->median <= 0) {
     return std::nullopt;
   }
   return own.latest->median / earlier->median;
+}
+
+/// Whether three quarters of its latest window lie above `factor` times the reference's p90.
+inline bool exceeds(const row& timed, reference then, double factor) noexcept {
+  const std::optional<pace>& earlier = timed.steady.*then;
+  return earlier && timed.steady.latest && earlier->median > 0 &&
+         timed.steady.latest->lower_quartile > earlier->p90 * factor;
 }
 
 /// How the ops on one clock have changed as a whole. They are each other's controls.

@@ -26,6 +26,15 @@ struct workload {
     return all.add(bits_of(batch_size)).add(bits_of(tokens)).add(requests).value();
   }
 
+  [[nodiscard]] bool is_known() const noexcept {
+    return first || batch_size != 0 || tokens != 0;
+  }
+
+  /// What a step under way has not said yet is taken to be as in the one before.
+  [[nodiscard]] workload or_else(const workload& before) const noexcept {
+    return {first ? first : before.first, batch_size, tokens != 0 ? tokens : before.tokens};
+  }
+
   [[nodiscard]] std::string describe() const {
     std::string out = first ? text_of(*first) : "any shape";
     out += batch_size != 0 ? text({", batch of ", number{bits_of(batch_size), 0}}) : "";
@@ -80,6 +89,13 @@ struct step_sums {
   std::array<tiny_ops, 2> tiny = {};
 };
 
+/// How long a step took.
+struct step_reading {
+  std::optional<std::uint64_t> nanoseconds;
+  std::uint64_t delay; ///< waiting for a CPU, if it began and ended on one thread
+  bool stated;         ///< by the host
+};
+
 /// Where the time of the step under way has gone.
 class open_step {
 public:
@@ -99,9 +115,10 @@ public:
     parts[places_[row]].nanoseconds += nanoseconds;
   }
 
+  /// A batch size lasts until the host tells another.
   void clear() noexcept {
     parts.clear();
-    work = {};
+    work = {.batch_size = work.batch_size};
     sums = {};
   }
 

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <tensorvigil/analyze/kernel_profile/wording.hpp>
+#include <tensorvigil/analyze/kernel_profile/step_judge.hpp>
 #include <tensorvigil/core/reporter.hpp>
 
 namespace tensorvigil::detail::kernels {
 
 /// Raises one finding for the ops of each type whose streak holds, if between them `share_of`
-/// comes to `least`. `raise(group)` gives its id. A group that one already speaks of is an echo.
-inline void raise_by_type(std::vector<row>& rows, streak row::* which, double least,
+/// comes to `least`. `raise(group)` gives its id. A group that a finding of at least `level`
+/// already speaks of is an echo.
+inline void raise_by_type(std::vector<row>& rows, streak row::* which, double least, severity level,
                           reporter& report, const auto& share_of, const auto& raise) {
   std::map<std::pair<std::string_view, std::string_view>, std::vector<row*>> by_type;
   for (row& each : rows) {
@@ -26,16 +26,17 @@ inline void raise_by_type(std::vector<row>& rows, streak row::* which, double le
   }
   for (const auto& [type, members] : by_type) {
     op_group group{members[0], members.size()};
-    finding_id cause = 0;
+    spoken cause;
     bool news = false;
     for (const row* const each : members) {
       group.share += share_of(*each);
       group.worst = share_of(*each) > share_of(*group.worst) ? each : group.worst;
-      cause = std::max(cause, each->cause);
+      cause = each->cause.covers(level) && each->cause.id > cause.id ? each->cause : cause;
       news = news || (each->*which).is_news();
     }
     if (news && group.share >= least) {
-      cause != 0 ? report.fold(cause, {group.worst->key.name}) : void(cause = raise(group));
+      cause.id != 0 ? report.fold(cause.id, {group.worst->key.name})
+                    : void(cause = {raise(group), level});
       for (row* const each : members) {
         (each->*which).reported = true;
         each->cause = which == &row::far_from_peak ? each->cause : cause;
@@ -66,16 +67,25 @@ public:
       from_saved_[clock] = drift_of(rows_, &series::saved, clock == 1, books_.rounds);
       from_usual_[clock] = drift_of(rows_, &series::usual, clock == 1, books_.rounds);
     }
+    step_judge steps(books_, report_);
+    std::ranges::partition(closed, [](const row* each) { return each->kind != row_kind::step; });
     for (row* const each : closed) {
       // The first round is the warm-up.
       if (!each->mixed && books_.rounds != 0 && rules_.config.enable_regression_detection) {
-        each->kind == row_kind::op ? judge_op(*each) : judge_other(*each);
+        each->kind == row_kind::step ? steps.judge(*each, from_saved_[0]) : judge_part(*each);
       }
-      each->steady.absorb(each->slowed.begun());
+    }
+    // While steps are in doubt their parts keep their usual times, which must explain them.
+    const bool in_doubt = std::ranges::any_of(rows_, [&](const row& each) {
+      return each.kind == row_kind::step && each.slowed.is_pending() &&
+             each.steady.is_current(books_.rounds);
+    });
+    for (row* const each : closed) {
+      each->steady.absorb(each->slowed.begun() || (in_doubt && each->kind != row_kind::step));
     }
     raise_ops(&row::regressed, &series::saved, from_saved_, least_excess);
     raise_ops(&row::slowed, &series::usual, from_usual_, rules_.notable());
-    raise_steps();
+    steps.raise(from_saved_[0], from_usual_[0]);
   }
 
 private:
@@ -85,76 +95,31 @@ private:
     return timed.key.device.empty() ? 0 : 1;
   }
 
-  [[nodiscard]] bool exceeds(const row& timed, reference then, double allowance) const noexcept {
-    const std::optional<pace>& earlier = timed.steady.*then;
-    return earlier && timed.steady.latest && earlier->median > 0 &&
-           timed.steady.latest->lower_quartile >
-               earlier->p90 * allowance * (1 + rules_.least_gain());
-  }
-
   /// Within a run the time must double. Attention grows with its context, even where its shapes do
   /// not show it, and what grows in proportion to the steps stays under that bar.
-  void judge_op(row& op) const noexcept {
+  void judge_part(row& part) const noexcept {
+    const auto is_slow = [&](reference then, double allowance) {
+      return exceeds(part, then, allowance * (1 + rules_.least_gain()));
+    };
+    if (part.kind != row_kind::op) {
+      part.slowed.note(is_input(part) && is_slow(&series::usual, 2));
+      return;
+    }
     const double tolerance = rules_.machine_tolerance;
-    op.regressed.note(exceeds(op, &series::saved, from_saved_[clock_of(op)].allowance(tolerance)));
-    op.slowed.note(exceeds(op, &series::usual, 2 * from_usual_[clock_of(op)].allowance(tolerance)));
-    op.cause = op.regressed.reported || op.slowed.reported || op.subnormals ? op.cause : 0;
-  }
-
-  /// A step may be as much slower as its ops show the machine to be, up to the tolerance.
-  void judge_other(row& timed) const noexcept {
-    const double tolerance = rules_.machine_tolerance;
-    const double allowance = std::min(from_saved_[0].allowance(tolerance), 1 + tolerance);
-    timed.regressed.note(timed.kind == row_kind::step && exceeds(timed, &series::saved, allowance));
+    part.regressed.note(is_slow(&series::saved, from_saved_[clock_of(part)].allowance(tolerance)));
+    part.slowed.note(is_slow(&series::usual, 2 * from_usual_[clock_of(part)].allowance(tolerance)));
+    const bool reads_subnormals = part.subnormals && part.subnormals->round == books_.rounds;
+    part.cause =
+        part.regressed.reported || part.slowed.reported || reads_subnormals ? part.cause : spoken{};
   }
 
   void raise_ops(streak row::* which, reference then, const drift (&others)[2], double least) {
     const auto excess = [&](const row& op) {
       return excess_of(op, then, std::max(others[clock_of(op)].factor, 1.0));
     };
-    raise_by_type(rows_, which, least, report_, excess, [&](const op_group& ops) {
+    raise_by_type(rows_, which, least, severity::medium, report_, excess, [&](const op_group& ops) {
       return report_.raise(describe_slower(ops, then, others[clock_of(*ops.worst)]));
     });
-  }
-
-  void raise_steps() {
-    for (row& step : rows_) {
-      if (step.kind == row_kind::step && step.regressed.is_news() && step.regressed.prevails()) {
-        row* const culprit = culprit_of(step);
-        step.cause = culprit != nullptr && culprit->cause != 0 ? culprit->cause : standing_cause();
-        step.regressed.reported = true;
-        if (step.cause != 0) {
-          report_.fold(step.cause, {"step_time", role::scalar});
-          continue;
-        }
-        step.cause = report_.raise(describe_step_regression(step, culprit, from_saved_[0]));
-        if (culprit != nullptr && culprit->kind == row_kind::wait) {
-          culprit->cause = step.cause;
-        }
-      }
-    }
-  }
-
-  /// The finding of a regression that still holds, or 0.
-  [[nodiscard]] finding_id standing_cause() const noexcept {
-    const auto found = std::ranges::find_if(
-        rows_, [](const row& each) { return each.regressed.holds() && each.regressed.reported; });
-    return found != rows_.end() ? found->cause : 0;
-  }
-
-  row* culprit_of(const row& step) {
-    row* culprit = nullptr;
-    double greatest = ratio_of(step, &series::saved, books_.rounds).value_or(1);
-    greatest = (1 - 1 / greatest) / 2;
-    for (row& each : rows_) {
-      const double excess = excess_of(each, &series::saved, 1);
-      if (each.kind != row_kind::step && each.steady.latest &&
-          each.steady.latest->round + 8 >= books_.rounds && excess > greatest) {
-        culprit = &each;
-        greatest = excess;
-      }
-    }
-    return culprit;
   }
 
   recorder& books_;

@@ -22,6 +22,7 @@ class recorder {
     explicit stream(std::size_t max_names) : shapes(max_names) {}
 
     open_step step;
+    workload before;
     shape_matcher shapes;
     chain_finder chains;
   };
@@ -60,6 +61,9 @@ public:
     const std::size_t index = table.wait(wait, run.phase);
     table.rows[index].times.add(nanoseconds);
     step.add(index, nanoseconds);
+    if (is_copy(wait.kind)) {
+      return; // it may explain a slow step, but the host need not have waited for it
+    }
     const bool on_device = wait.kind == activity_kind::synchronization && !wait.device.empty();
     double& synchronized = on_device ? step.sums.on_device : step.sums.synchronization;
     (wait.kind == activity_kind::input ? step.sums.input : synchronized) +=
@@ -70,13 +74,13 @@ public:
     return stream_of(run).step.work;
   }
 
-  /// `time` is empty if it is not known. `delay` is how long its thread waited for a CPU.
-  void end_step(const run_state& run, std::optional<std::uint64_t> time, std::uint64_t delay) {
+  void end_step(const run_state& run, const step_reading& time) {
     stream& own = stream_of(run);
+    own.before = own.step.work;
     settle(own);
-    if (time) {
+    if (time.nanoseconds) {
       own.step.work.requests = std::bit_floor(streams_.size() - streams_.count(0));
-      book_step(run, own.step, *time, delay);
+      book_step(run, own, *time.nanoseconds, time);
     }
     own.step.clear();
   }
@@ -93,6 +97,12 @@ public:
     for (auto& each : streams_) {
       settle(each.second);
     }
+  }
+
+  /// Whether steps that became slower would soon be found.
+  [[nodiscard]] bool compares_steps() const noexcept {
+    return settings.config.enable_regression_detection &&
+           table.kinds_of_step() <= few_kinds_of_step && 2 * crowded_steps <= steps.count();
   }
 
   rules settings;
@@ -118,8 +128,9 @@ private:
 
   void book(stream& own, const op_info& op, phase in, bool detailed) {
     const std::uint64_t time = op.nanoseconds.value_or(0);
-    const std::size_t index = table.op(op, in, detailed);
-    subnormals_.on_op(op, table.rows[index], rounds);
+    const std::size_t index =
+        table.op(op, in, detailed, [&] { return own.step.work.or_else(own.before); });
+    subnormals_.on_op(op, table.rows[index], rounds, steps.total());
     table.rows[index].times.add(time);
     open_step& step = own.step;
     step.add(index, time);
@@ -141,20 +152,25 @@ private:
     }
   }
 
-  void book_step(const run_state& run, const open_step& step, std::uint64_t nanoseconds,
-                 std::uint64_t delay) {
+  void book_step(const run_state& run, const stream& of, std::uint64_t nanoseconds,
+                 const step_reading& how) {
+    const open_step& step = of.step;
     const auto time = static_cast<double>(nanoseconds);
     row& like =
         table.rows[table.step(step.work.hash(), run.phase, [&] { return step.work.describe(); })];
-    slow_steps.consider(run, step, time, static_cast<double>(delay), like, table.rows,
+    slow_steps.consider(run, step, time, static_cast<double>(how.delay), like, table.rows,
                         settings.config.max_optimization_suggestions);
     like.times.add(nanoseconds);
+    like.stated = how.stated;
     steps.add(nanoseconds);
-    const bool crowded = delay > nanoseconds / 20;
+    const bool crowded = how.delay > nanoseconds / 20;
+    const std::uint64_t load = of.before.hash();
     for (const open_step::part& each : step.parts) {
       row& own = table.rows[each.row];
       ++own.steps;
-      crowded ? void() : own.steady.add(each.nanoseconds, each.calls, steady_time);
+      if (!crowded && own.load.value_or(load) == load) {
+        own.steady.add(each.nanoseconds, each.calls, steady_time);
+      }
     }
     crowded ? void(++crowded_steps) : like.steady.add(nanoseconds, 1, steady_time);
     steady_time += crowded ? 0 : time;

@@ -61,7 +61,7 @@ inline void list_times(const recorder& books, kernel_report& out) {
   std::map<std::string_view, double> by_clock;
   std::map<std::pair<std::string_view, std::string_view>, time_histogram> by_type;
   for (const row& each : books.table.rows) {
-    if (each.kind != row_kind::step) {
+    if (each.kind == row_kind::op || each.kind == row_kind::wait) {
       (each.kind == row_kind::op ? out.ops : out.waits).push_back(timing_of(each, books.settings));
       by_clock[each.key.device] += each.times.total() / 1e9;
     }
@@ -106,7 +106,7 @@ inline void note_baseline(const recorder& books, std::vector<std::string>& notes
   notes.push_back(!books.settings.config.enable_regression_detection
                       ? "enable_regression_detection is off, so the baseline raises nothing."
                       : text({"The baseline has ", known, " of this run's ", all,
-                              " ops, waits and kinds of step; ", judged,
+                              " ops, waits, copies and kinds of step; ", judged,
                               " of those ran often enough to be judged."}));
 }
 
@@ -139,6 +139,11 @@ inline void note_gaps(const recorder& books, std::vector<std::string>& notes) {
     notes.push_back(text({"In ", books.crowded_steps, " of ", books.steps.count(),
                           " steps the thread waited for a CPU. They count in the percentiles, but "
                           "not towards regressions or a baseline."}));
+  }
+  if (books.table.kinds_of_step() > few_kinds_of_step) {
+    notes.emplace_back(
+        "The steps' work varies widely. Only calls with the same shapes are compared, "
+        "so an op that turns slow may go unnamed.");
   }
   if (books.blind_device_waits) {
     notes.emplace_back("Waits for a device were not judged where none of its ops was timed.");

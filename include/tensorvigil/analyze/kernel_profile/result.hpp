@@ -27,7 +27,8 @@ struct time_percentiles {
 struct op_timing {
   std::string name = {};
   std::string type = {};
-  std::string shapes = {}; ///< such as "f32[8, 4], f32[4, 2] -> f32[8, 2]"; empty if not known
+  /// Such as "f32[8, 4], f32[4, 2] -> f32[8, 2]". Else its steps' work in brackets, or empty.
+  std::string shapes = {};
   std::optional<tensorvigil::phase> phase = {};
   std::string device = {}; ///< whose clock timed it; empty for the host's
   time_percentiles seconds = {};
@@ -105,8 +106,8 @@ inline std::string headline_of(const kernel_report& report) {
                 most.device.empty() ? "the host" : text({quoted{most.device}}), "."});
   }
   if (report.steps.count != 0) {
-    append(out, {" A step takes ", duration(report.steps.p50), " (p99 ", duration(report.steps.p99),
-                 ", of ", report.steps.count, ")."});
+    append(out, {" A step takes ", duration(report.steps.p50), " in the median of ",
+                 report.steps.count, ", and 99% take at most ", duration(report.steps.p99), "."});
   }
   return out;
 }
@@ -119,7 +120,7 @@ inline std::vector<analysis::cell> cells_of(const op_timing& op) {
     return rate ? analysis::cell(*rate / 1e9) : analysis::cell();
   };
   return {op.name,
-          op.type,
+          words(op.shapes),
           op.share,
           1e6 * op.seconds.p50,
           1e6 * op.seconds.p99,
@@ -128,45 +129,64 @@ inline std::vector<analysis::cell> cells_of(const op_timing& op) {
           cell_of(op.share_of_peak),
           cell_of(op.subnormal_share),
           cell_of(op.baseline_ratio),
+          op.type,
           cell_of(op.seconds.count),
           1e6 * op.seconds.p90,
           1e6 * op.seconds.max,
-          words(op.shapes),
           words(op.device),
           cell_of(op.phase)};
+}
+
+inline constexpr std::size_t notes_of_a_kind = 3;
+
+/// Those that save at least a page of memory, and a hundredth of the ops' time.
+inline void note_chains(const kernel_report& report, std::vector<std::string>& notes) {
+  double all = 0;
+  for (const op_timing& each : report.types) {
+    all += each.seconds.total;
+  }
+  std::size_t noted = 0;
+  for (const fusion_candidate& each : report.fusion) {
+    if (each.bytes_saved >= 4096 &&
+        100 * each.seconds.total * each.bytes_saved >= all * each.bytes_moved &&
+        noted++ < notes_of_a_kind) {
+      notes.push_back(
+          text({"Fusing ", quoted{each.ops}, " from ", quoted{each.first}, " would save ",
+                amount(each.bytes_saved), " of ", amount(each.bytes_moved), " in each of ",
+                each.seconds.count, " runs of ", duration(each.seconds.p50), "."}));
+    }
+  }
+}
+
+inline void note_slow_steps(const kernel_report& report, std::vector<std::string>& notes) {
+  std::size_t noted = 0;
+  for (; noted < notes_of_a_kind && noted < report.slow_steps.size(); ++noted) {
+    const slow_step& each = report.slow_steps[noted];
+    notes.push_back(
+        text({"Step ", each.step, each.scope ? text({" of request ", quoted{*each.scope}}) : "",
+              " took ", duration(each.seconds), " against the usual ", duration(each.usual_seconds),
+              ": ", duration(each.cause_seconds), " more went to ", each.cause, "."}));
+  }
+  if (report.slow_step_count > noted) {
+    notes.push_back(text({"In all, ", report.slow_step_count, " steps were slow."}));
+  }
 }
 
 } // namespace detail::kernels
 
 inline analysis kernel_report::to_analysis() const {
-  using detail::kernels::amount;
-  using detail::kernels::duration;
   analysis out{.kind = "kernel_profile",
                .headline = detail::kernels::headline_of(*this),
-               .columns = {"op", "type", "share", "p50_us", "p99_us", "gflop_per_s", "gb_per_s",
-                           "share_of_peak", "subnormal_share", "baseline_ratio", "calls", "p90_us",
-                           "max_us", "shapes", "device", "phase"}};
+               .columns = {"op", "shapes", "share", "p50_us", "p99_us", "gflop_per_s", "gb_per_s",
+                           "share_of_peak", "subnormal_share", "baseline_ratio", "type", "calls",
+                           "p90_us", "max_us", "device", "phase"}};
   for (std::size_t op = 0, wait = 0; op < ops.size() || wait < waits.size();) {
     const bool waited = op == ops.size() ||
                         (wait < waits.size() && waits[wait].seconds.total > ops[op].seconds.total);
     out.rows.push_back(detail::kernels::cells_of(waited ? waits[wait++] : ops[op++]));
   }
-  for (const fusion_candidate& each : fusion) {
-    out.notes.push_back(detail::text(
-        {"Fusing ", detail::quoted{each.ops}, " from ", detail::quoted{each.first}, " would save ",
-         amount(each.bytes_saved), " of ", amount(each.bytes_moved), " in each of ",
-         each.seconds.count, " runs of ", duration(each.seconds.p50), "."}));
-  }
-  for (const slow_step& each : slow_steps) {
-    out.notes.push_back(detail::text(
-        {"Step ", each.step,
-         each.scope ? detail::text({" of request ", detail::quoted{*each.scope}}) : "", " took ",
-         duration(each.seconds), " against the usual ", duration(each.usual_seconds), ": ",
-         duration(each.cause_seconds), " more went to ", each.cause, "."}));
-  }
-  if (slow_step_count > slow_steps.size()) {
-    out.notes.push_back(detail::text({"In all, ", slow_step_count, " steps were slow."}));
-  }
+  detail::kernels::note_chains(*this, out.notes);
+  detail::kernels::note_slow_steps(*this, out.notes);
   out.notes.insert(out.notes.end(), notes.begin(), notes.end());
   return out;
 }

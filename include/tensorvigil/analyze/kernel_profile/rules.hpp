@@ -9,6 +9,9 @@
 
 namespace tensorvigil::detail::kernels {
 
+/// With more, each kind is too rare to be judged soon.
+inline constexpr std::size_t few_kinds_of_step = 16;
+
 /// The settings of `kernel_profile`, for its parts.
 struct rules {
   kernel_optimization_config config;

@@ -29,6 +29,10 @@ public:
     return holds() && !reported;
   }
 
+  [[nodiscard]] bool is_pending() const noexcept {
+    return begun() && !reported;
+  }
+
   /// Whether it has also held more often than not.
   [[nodiscard]] bool prevails() const noexcept {
     return holds() && lead_ > 0;
@@ -90,6 +94,11 @@ public:
     time_histogram all = past_;
     all.merge(recent_);
     return pace_of(all);
+  }
+
+  /// Whether it has had a window of late.
+  [[nodiscard]] bool is_current(std::uint64_t round) const noexcept {
+    return latest && latest->round + 8 >= round;
   }
 
   [[nodiscard]] std::uint64_t windows() const noexcept {

@@ -14,7 +14,8 @@
 namespace tensorvigil::detail::kernels {
 
 inline std::string mention(const row& timed) {
-  return text({timed.kind == row_kind::op ? "the op " : "the wait for ", quoted{timed.key.name}});
+  constexpr const char* words[] = {"the op ", "the wait for ", "copies such as ", "steps of "};
+  return text({words[static_cast<int>(timed.kind)], quoted{timed.key.name}});
 }
 
 /// Keeps the worst steps, each with what accounts for it. One slow step raises no finding, as any
@@ -53,18 +54,30 @@ private:
     const row* culprit = nullptr;
     double greatest = 0;
     double timed = 0;
+    const row* longest_copy = nullptr;
+    double of_longest_copy = 0;
+    double of_copies = 0;
     for (const open_step::part& each : step.parts) {
       const row& own = rows[each.row];
       // All the time of something rare, such as a checkpoint, is excess.
       const bool regular = 2 * own.steps > like.times.count();
       const double more = static_cast<double>(each.nanoseconds) -
                           (regular ? static_cast<double>(each.calls) * own.times.median() : 0);
+      if (own.kind == row_kind::copy) {
+        longest_copy = more > of_longest_copy ? &own : longest_copy;
+        of_longest_copy = std::max(of_longest_copy, more);
+        of_copies += more;
+        continue;
+      }
       timed += own.key.device.empty() ? more : 0;
       culprit = more > greatest ? &own : culprit;
       greatest = std::max(greatest, more);
     }
     if (culprit != nullptr && 2 * greatest > excess) {
       return {mention(*culprit), greatest};
+    }
+    if (longest_copy != nullptr && 2 * of_copies > excess) {
+      return {mention(*longest_copy), of_copies};
     }
     return 2 * timed > excess ? std::pair("several ops and waits", timed)
                               : std::pair("code outside the timed ops", excess - timed);

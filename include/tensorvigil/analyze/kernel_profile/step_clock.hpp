@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include <tensorvigil/analyze/kernel_profile/open_step.hpp>
 #include <tensorvigil/analyze/kernel_profile/thread_book.hpp>
 
 namespace tensorvigil::detail::kernels {
@@ -12,11 +13,6 @@ namespace tensorvigil::detail::kernels {
 /// Times the steps of a pipeline or a request, less what its threads spend in the pipeline.
 class step_clock {
 public:
-  struct reading {
-    std::optional<std::uint64_t> nanoseconds;
-    std::uint64_t delay; ///< waiting for a CPU, if it began and ended on one thread
-  };
-
   /// Unless it runs already.
   void start(thread_book& threads) noexcept {
     began_ ? void() : end_lap(threads);
@@ -42,9 +38,9 @@ public:
   }
 
   /// Of the step that has ended. The host's word comes first.
-  reading take() noexcept {
+  step_reading take() noexcept {
     stepped = true;
-    const reading out{stated ? stated : measured, delay_};
+    const step_reading out{stated ? stated : measured, delay_, stated.has_value()};
     stated = measured = std::nullopt;
     return out;
   }

@@ -41,7 +41,7 @@ public:
 
   /// Before the call is added to `own.times`. An op reads its inputs, what they are views of, and
   /// the weights of the layer that it is named after.
-  void on_op(const op_info& op, row& own, std::uint64_t round) {
+  void on_op(const op_info& op, row& own, std::uint64_t round, double steps_time) {
     if (sources_.entries.empty() || own.mixed) {
       return;
     }
@@ -73,6 +73,7 @@ public:
     if (calls.times.count() == 0 && own.times.count() >= series::least_samples) {
       calls.before = own.times.median();
     }
+    calls.since = calls.times.count() == 0 ? steps_time : calls.since;
     calls.input = input;
     calls.role = worst.role;
     calls.share = worst.share;

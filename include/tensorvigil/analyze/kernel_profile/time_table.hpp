@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -18,7 +19,18 @@
 
 namespace tensorvigil::detail::kernels {
 
-enum class row_kind : std::uint8_t { op, wait, step };
+enum class row_kind : std::uint8_t { op, wait, copy, step };
+
+/// A finding that has been raised.
+struct spoken {
+  finding_id id = 0;
+  severity level = {};
+
+  /// Whether a finding of this severity may be counted as its echo.
+  [[nodiscard]] bool covers(severity other) const noexcept {
+    return id != 0 && level >= other;
+  }
+};
 
 /// The calls of an op that read subnormals.
 struct subnormal_calls {
@@ -27,6 +39,7 @@ struct subnormal_calls {
   double share = 0;
   std::optional<double> before = {}; ///< the median until then
   time_histogram times = {};
+  double since = 0;        ///< the steps' time before the first
   std::uint64_t round = 0; ///< of the latest
 };
 
@@ -34,7 +47,9 @@ struct row {
   row_kind kind = row_kind::op;
   timed_key key = {};
   std::optional<tensorvigil::phase> phase = {};
-  bool mixed = false; ///< it holds what had no room, so its times say nothing of a pace
+  bool mixed = false;  ///< it holds what had no room, so its times say nothing of a pace
+  bool stated = false; ///< the host told the time of the latest of these steps
+  std::optional<std::uint64_t> load = {}; ///< the hash of the work that stands for an op's shapes
   std::optional<op_work> work = {};
   time_histogram times = {};
   std::uint64_t steps = 0; ///< that it occurred in
@@ -44,8 +59,13 @@ struct row {
   streak regressed = {}; ///< against the baseline
   streak slowed = {};    ///< against its own past
   streak far_from_peak = {};
-  finding_id cause = 0; ///< that already speaks of it
+  double slow_since = 0; ///< the steps' time when `slowed` began
+  spoken cause = {};     ///< that already speaks of it
 };
+
+inline bool is_input(const row& timed) noexcept {
+  return timed.kind == row_kind::wait && timed.key.type == name_of(activity_kind::input);
+}
 
 inline std::string text_of(const tensor_layout& layout) {
   return text({name_of(layout.type), layout.shape});
@@ -58,12 +78,14 @@ inline void add_layout(graphs::signature& hash, const tensor_layout& layout) noe
   }
 }
 
-/// A row for each op, wait and kind of step. When there is no room, those of a type share one.
+/// A row for each op, wait, copy and kind of step. When there is no room, those of a type share
+/// one.
 class time_table {
 public:
   /// `detailed` is false for tensors that were probed. Weights are then no part of the key, as
-  /// they are probed only at the end of the first step.
-  std::size_t op(const op_info& op, phase in, bool detailed) {
+  /// they are probed only at the end of the first step. An op with no shapes is told apart by
+  /// `load()`, the workload of its step.
+  std::size_t op(const op_info& op, phase in, bool detailed, const auto& load) {
     const op_details none;
     const op_details& tensors = op.details != nullptr ? *op.details : none;
     const auto counts = [&](const op_tensor& each) {
@@ -76,6 +98,10 @@ public:
       }
       hash.add(std::uint64_t{0});
     }
+    const bool shapeless = std::ranges::none_of(tensors.inputs, counts) &&
+                           std::ranges::none_of(tensors.outputs, counts);
+    const std::uint64_t work = shapeless ? load().hash() : 0;
+    hash.add(work);
     const std::size_t index = find(hash, row_kind::op, in, op.type, op.device, [&](timed_key& key) {
       const auto list = [&](std::span<const op_tensor> side) {
         std::string out;
@@ -87,7 +113,13 @@ public:
       const std::string inputs = list(tensors.inputs);
       key.name = op.name;
       key.shapes = text({inputs, inputs.empty() ? "" : " -> ", list(tensors.outputs)});
+      if (shapeless && load().is_known()) {
+        key.shapes = text({"(", load().describe(), ")"});
+      }
     });
+    if (shapeless) {
+      rows[index].load = work;
+    }
     // What ggml runs between two cuts reads weights that it does not name.
     if (row& own = rows[index]; !own.work && !own.mixed &&
                                 (is_shaped(tensors) || is_view(tensors)) && op.type != "layer" &&
@@ -99,7 +131,8 @@ public:
 
   std::size_t wait(const activity_info& wait, phase in) {
     const std::string_view type = name_of(wait.kind);
-    return find(start(row_kind::wait, in).add(wait.name).add(type), row_kind::wait, in, type, {},
+    const row_kind kind = is_copy(wait.kind) ? row_kind::copy : row_kind::wait;
+    return find(start(kind, in).add(wait.name).add(type), kind, in, type, {},
                 [&](timed_key& key) { key.name = wait.name; });
   }
 
@@ -109,12 +142,16 @@ public:
                 [&](timed_key& key) { key.name = describe(); });
   }
 
+  [[nodiscard]] std::size_t kinds_of_step() const noexcept {
+    return counts_[static_cast<std::size_t>(row_kind::step)];
+  }
+
   std::size_t max_ops = 0;
   baseline saved;
   std::vector<row> rows;
 
 private:
-  static constexpr std::size_t max_others = 256; ///< of waits, of steps, and of shared rows
+  static constexpr std::size_t max_others = 256; ///< of each other kind, and of shared rows
 
   static graphs::signature start(row_kind kind, phase in) noexcept {
     return graphs::signature().add(static_cast<unsigned>(kind) << 8U | static_cast<unsigned>(in));
@@ -156,7 +193,7 @@ private:
   }
 
   static timed_key key_of(row_kind kind, std::string_view type, std::string_view device) {
-    constexpr const char* kinds[] = {"op", "wait", "step"};
+    constexpr const char* kinds[] = {"op", "wait", "copy", "step"};
     return {.kind = kinds[static_cast<int>(kind)],
             .type = std::string(type),
             .device = std::string(device)};
@@ -168,7 +205,7 @@ private:
   }
 
   graphs::signature_table<std::size_t> index_;
-  std::size_t counts_[3] = {};
+  std::size_t counts_[4] = {};
   std::size_t shared_ = 0;
 };
 

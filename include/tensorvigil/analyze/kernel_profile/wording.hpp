@@ -63,26 +63,40 @@ inline finding describe_slower(const op_group& ops, reference then, const drift&
   return found;
 }
 
-/// `culprit` is null if no op or wait accounts for half of the excess.
-inline finding describe_step_regression(const row& step, const row* culprit, const drift& ops) {
+/// `culprit` is null if nothing accounts for half of the excess. `share` is what it accounts for.
+inline finding describe_slow_steps(const row& step, reference then, const row* culprit,
+                                   double share, const drift& ops) {
+  const bool saved = then == &series::saved;
   const double now = step.steady.latest.value_or(series::window{}).median;
-  const double before = step.steady.saved.value_or(pace{}).median;
-  finding found =
-      finding_at("step_time", role::scalar, "step_regression", severity::medium, 1 - before / now);
-  found.message = text({"is ", nanoseconds(now), " for ", step.key.name, ", against ",
-                        nanoseconds(before), " in the baseline."});
-  if (ops.ops >= 2 && ops.factor > 1.1 && 2 * (ops.allowance(0) - 1) > now / before - 1) {
+  const double before = (step.steady.*then).value_or(pace{}).median;
+  finding found = finding_at("step_time", role::scalar, saved ? "step_regression" : "slow_step",
+                             severity::medium, 1 - before / now);
+  found.message =
+      text({"is ", nanoseconds(now), " for ", step.key.name, ", against ", nanoseconds(before),
+            saved ? " in the baseline." : " earlier in this run."});
+  if (ops.ops >= 2 && ops.factor > 1.1 && 2 * (ops.allowance(0) - 1) > now / before - 1 &&
+      (culprit == nullptr || culprit->kind == row_kind::op || share < 1 - 1 / ops.factor)) {
     append(found.message,
            {" Most ops are slower, by a factor of ", number{bits_of(ops.factor), 3}, "."});
-    found.severity = severity::low;
-    found.advice = "Suspect the machine, its load, the number of threads or the build's flags.";
+    found.severity = saved ? severity::low : severity::medium;
+    found.advice =
+        saved ? "Suspect the machine, its load, the number of threads or the build's flags."
+              : "Check for throttling, memory pressure and other jobs on this machine.";
     found.add_evidence("machine_factor", ops.factor);
   } else if (culprit != nullptr) {
-    append(found.message, {" Most of that goes to ", mention(*culprit),
-                           culprit->steady.saved ? "." : ", which the baseline lacks."});
-    found.advice = "Look at what changed there. If that was meant, save a new baseline.";
+    const char* const lacking =
+        saved ? ", which the baseline lacks." : ", which earlier steps lacked.";
+    append(found.message,
+           {" Most of that goes to ", mention(*culprit), culprit->steady.*then ? "." : lacking});
+    found.advice = text(
+        {"Look at what changed there.", saved ? " If that was meant, save a new baseline." : ""});
+    if (culprit->kind != row_kind::op) {
+      const char* const of_waits = is_input(*culprit) ? "input_share" : "synchronization_share";
+      found.add_evidence(culprit->kind == row_kind::copy ? "copy_share" : of_waits,
+                         std::min(share, 1.0));
+    }
   } else {
-    found.message += " No one op or wait accounts for it.";
+    found.message += " No one op or wait accounts for it, nor do the copies.";
     found.advice = "Look for more calls than before, and at the code between the timed ops.";
   }
   found.add_evidence("seconds", now / 1e9);
@@ -107,9 +121,9 @@ inline std::string time_with_subnormals(const row& op, const subnormal_calls& ca
 }
 
 inline finding describe_subnormals(const row& op, const subnormal_calls& calls,
-                                   const time_table& table, bool slow) {
+                                   const time_table& table) {
   finding found{.kind = "subnormal_slowdown",
-                .severity = slow ? severity::medium : severity::low,
+                .severity = severity::low,
                 .site = calls.input,
                 .role = calls.role};
   found.add_evidence("subnormal_share", calls.share);

@@ -30,6 +30,23 @@ inline std::optional<info::performance_issue_type> issue_type_of(std::string_vie
   return std::nullopt;
 }
 
+/// The evidence of `kernel_profile` says what slow steps have gone to, and what subnormals cost.
+inline std::optional<info::performance_issue_type> issue_type_of(const info::anomaly& seen) {
+  using enum info::performance_issue_type;
+  const std::string_view kind = seen.kind ? *seen.kind : std::string_view();
+  const auto has = [&](const char* name) { return seen.evidence && seen.evidence->contains(name); };
+  if (matches("slow_step|step_regression", kind)) {
+    if (has("input_share") || has("copy_share")) {
+      return io_bottleneck;
+    }
+    return has("synchronization_share") ? synchronization_overhead : compute_bottleneck;
+  }
+  if (kind == "numeric_instability" && has("share")) {
+    return slow_layer;
+  }
+  return issue_type_of(kind);
+}
+
 /// The share of the time or of the memory that is at stake.
 inline info::figure impact_of(const info::anomaly& seen) {
   const auto evidence = [&](const char* name) {
@@ -52,7 +69,7 @@ inline info::figure impact_of(const info::anomaly& seen) {
 }
 
 inline std::optional<info::performance_issue> performance_issue_of(const info::anomaly& seen) {
-  const auto type = issue_type_of(seen.kind.value_or(""));
+  const auto type = issue_type_of(seen);
   if (!type) {
     return std::nullopt;
   }
@@ -67,7 +84,7 @@ inline info::figure worst_impact(const std::vector<info::anomaly>& anomalies, bo
   for (const info::anomaly& each : anomalies) {
     const std::string_view kind = each.kind ? *each.kind : std::string_view();
     const bool counts = each.severity > severity::low || kind.ends_with("_wait");
-    if (counts && issue_type_of(kind) && kind.starts_with("memory_") == of_memory) {
+    if (counts && issue_type_of(each) && kind.starts_with("memory_") == of_memory) {
       worst = std::max(worst, impact_of(each));
     }
   }
