@@ -10,8 +10,10 @@
 
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 
 #include <tensorvigil/analyze/gpu_profile.hpp>
+#include <tensorvigil/analyze/memory_profile.hpp>
 #include <tensorvigil/backend/raw.hpp>
 #include <tensorvigil/pipeline/pipeline.hpp>
 
@@ -119,7 +121,7 @@ TEST_CASE("gpu_profile keeps each device's figures apart from the others' and th
 
   const tv::analysis table = report.to_analysis();
   CHECK(table.headline ==
-        "2 devices in 10 steps. At its fullest, \"cuda:1\" had 1 GB of 10 GB free.");
+        "2 devices in 10 steps. At its fullest, \"cuda:1\" had 953.7 MiB of 9.313 GiB free.");
   REQUIRE(table.rows.size() == 3);
   for (const auto& row : table.rows) {
     CHECK(row.size() == table.columns.size());
@@ -150,6 +152,44 @@ TEST_CASE("gpu_profile warns of a device that is running out, in time and with t
   }
   // A pool that takes 20 MB every 50 steps.
   CHECK(!fill_card(2000, [](int step) { return 22 + 0.02L * std::floor(step / 50.0L); }).empty());
+}
+
+TEST_CASE("gpu_profile goes by steps, however often a capacity is reported") {
+  const unsigned reports = GENERATE(1U, 2U, 4U);
+  const unsigned every = GENERATE(1U, 10U);
+  const bool requests = GENERATE(false, true); // that end no step
+  const debugger debug;
+  for (std::uint64_t step = 0; step < 200; ++step) {
+    for (unsigned i = 0; i < reports && step % every == 0; ++i) {
+      debug.capacity({"cuda:0", 80 * giga, 12 * giga - step * 30 * mega});
+    }
+    requests ? void(debug.scope(step)) : void(debug.end_step());
+  }
+  const auto findings = debug.snapshot().findings;
+  REQUIRE(findings.size() == 1);
+  CHECK(*findings[0].measured("bytes_per_step") == Approx(30e6));
+  CHECK(fixture::contains(findings[0].message, "28.61 MiB a step"));
+}
+
+TEST_CASE("gpu_profile leaves a device's pressure to the leak that explains it") {
+  const auto pressures = [](const char* device, std::uint64_t leaked, std::uint64_t allowance) {
+    const tv::pipeline<tv::backend::raw, tv::on<tv::memory_profile>, tv::on<tv::gpu_profile>> debug{
+        tv::memory_profile{.allowance = allowance}};
+    const std::vector<char> addresses(600);
+    for (std::uint64_t step = 0; step < addresses.size(); ++step) {
+      debug.allocated(&addresses[step], leaked, {.owner = "history", .device = device});
+      debug.scope(step).capacity({"cuda:0", 80 * giga, 20 * giga - step * 30 * mega});
+    }
+    std::vector<tv::finding> all = debug.snapshot().findings;
+    std::erase_if(all, [](const tv::finding& each) { return each.kind != "memory_pressure"; });
+    return all;
+  };
+  CHECK(pressures("cuda:0", 30 * mega, giga).empty());
+  CHECK(pressures("", 30 * mega, giga).size() == 2);
+  CHECK(pressures("cuda:0", mega, mega).size() == 2);
+  const auto worse = pressures("cuda:0", 30 * mega, 100 * giga);
+  REQUIRE(worse.size() == 2);
+  CHECK(fixture::contains(worse[0].advice, "\"history\""));
 }
 
 TEST_CASE("gpu_profile is silent about a device that is full on purpose") {
@@ -185,6 +225,52 @@ TEST_CASE("gpu_profile finds repeated round trips, as one cause") {
   CHECK(findings[0].echo_sites == std::vector<std::string>{"mask"});
   CHECK(*findings[0].measured("share") == Approx(0.2).epsilon(0.05));
   CHECK(report_of(debug).devices[0].round_trips == 60);
+}
+
+TEST_CASE("gpu_profile follows round trips across requests") {
+  const debugger debug;
+  SECTION("that overlap") {
+    const auto first = debug.scope(1);
+    const auto second = debug.scope(2);
+    for (int step = 0; step < 100; ++step) {
+      for (const tv::activity_kind way : {copy_to_host, copy_to_device}) {
+        first.activity({way, "h", mega, 64, "cuda:0"});
+        second.activity({way, "h", mega, 64, "cuda:0"});
+      }
+      first.end_step();
+      second.end_step();
+    }
+    CHECK(report_of(debug).devices.at(0).round_trips == 200);
+    CHECK(debug.snapshot().findings.size() == 1);
+  }
+  SECTION("that follow each other") {
+    const int every = GENERATE(1, 2, 100);
+    const bool ends_steps = GENERATE(false, true);
+    for (int id = 0; id < 1000; ++id) {
+      const auto request = debug.scope(id);
+      if (id % every == 0) {
+        request.activity({copy_to_host, "h", mega, 64, "cuda:0"});
+        request.activity({copy_to_device, "h", mega, 64, "cuda:0"});
+      }
+      ends_steps ? void(request.end_step()) : void();
+    }
+    CHECK(debug.snapshot().findings.size() == (every == 1 ? 1 : 0));
+  }
+}
+
+TEST_CASE("round trips that begin late have their share of those steps") {
+  const bool timed_ops = GENERATE(false, true);
+  const debugger debug;
+  for (int step = 0; step < 120; ++step) {
+    if (step >= 100) {
+      debug.activity({copy_to_host, "h", mega, 64, "cuda:0"});
+      debug.activity({copy_to_device, "h", mega, 64, "cuda:0"});
+    }
+    timed_ops ? debug.op({.name = "fc", .nanoseconds = 2 * mega, .device = "cuda:0"})
+              : debug.step_time(step >= 100 ? 0.004 : 0.002);
+    debug.end_step();
+  }
+  CHECK(debug.snapshot().findings.at(0).measured("share").value_or(0) == Approx(0.5));
 }
 
 TEST_CASE("gpu_profile takes a healthy loop's copies for neither round trips nor slow") {

@@ -257,7 +257,7 @@ TEST_CASE("growth is High past the allowance, and Medium past the time that a ca
   program run({.config = {.leak_detection_threshold_secs = 0}, .allowance = 400 * mib});
   const category tag = GENERATE(category::tensor, category::cache);
   run.train(500, [&](int /*step*/) { run.allocate(mib, {"a", tag}); });
-  CHECK(run.said() == (tag == category::cache ? "low a, high a" : "low a, medium a, high a"));
+  CHECK(run.said() == (tag == category::cache ? "high a" : "low a, medium a, high a"));
 }
 
 TEST_CASE("caches that fill are at most Low") {
@@ -289,6 +289,71 @@ TEST_CASE("caches that fill are at most Low") {
     });
   }
   CHECK(run.said() == "low a");
+}
+
+TEST_CASE("a tagged cache raises nothing within the allowance, nor does a small one beside it") {
+  program run;
+  const void* index = nullptr;
+  run.train(300, [&](int step) {
+    run.allocate(mib, {"kv", category::cache});
+    run.debug.freed(std::exchange(index, run.allocate(8 + 8 * static_cast<unsigned>(step), {})));
+  });
+  CHECK(run.said().empty());
+  CHECK(run.result().owners.at(0).growth_per_step == mib);
+}
+
+TEST_CASE("what a request has allocated is no leak until the request has ended") {
+  const category tag = GENERATE(category::cache, category::tensor);
+  const bool frees = GENERATE(true, false);
+  program run;
+  for (int id = 0; id < 8; ++id) {
+    const auto request = run.debug.scope(id);
+    std::vector<const void*> blocks;
+    for (int token = 0; token < 200; ++token) {
+      request.allocated(blocks.emplace_back(at(run.next += 64)), 8 * mib, {"kv", tag});
+      request.end_step();
+    }
+    CHECK((id != 0 || run.said().empty()));
+    for (const void* const each : blocks) {
+      frees ? run.debug.freed(each) : void();
+    }
+  }
+  CHECK(run.said() == (frees ? "" : "high kv"));
+}
+
+TEST_CASE("a history that each request copies into a larger block grows") {
+  program run;
+  for (std::uintptr_t id = 1; id < 200; ++id) {
+    const auto request = run.debug.scope(id);
+    request.allocated(at(id + 1), id * mib, {"history"});
+    request.freed(at(id));
+    request.scalar("latency", 1);
+  }
+  CHECK(run.said() == "low history");
+}
+
+TEST_CASE("owners that hold nothing make room for a leak, and for no owner that matters") {
+  program run;
+  run.debug.freed(run.allocate(64 * mib, {"loader"}));
+  run.allocate(8, {"weights"});
+  run.serve(9000, [&](int id) {
+    run.debug.freed(run.allocate(100, {std::to_string(id)}));
+    id >= 8800 ? void(run.allocate(kib, {"history"})) : void();
+  });
+  CHECK(run.said() == "low history");
+  const tv::memory_report report = run.result();
+  CHECK(report.owners.size() == 4096);
+  CHECK(report.owners.at(0).live_bytes == 200 * kib);
+  CHECK(report.owners.at(1).owner == "loader");
+  CHECK(std::ranges::count(report.owners, "weights", &tv::memory_use::owner) == 1);
+  CHECK(report.notes.at(0).ends_with(": 4907."));
+}
+
+TEST_CASE("the headline is of the device with the highest peak") {
+  program run;
+  run.allocate(kib, {});
+  run.allocate(mib, {.device = "cuda:0"});
+  CHECK(run.result().to_analysis().headline.starts_with("The peak on \"cuda:0\" was 1 MiB"));
 }
 
 TEST_CASE("weights, optimiser state and batches of any size raise nothing") {
@@ -352,9 +417,9 @@ TEST_CASE("with more blocks than records, large ones stay exact and the rest are
 }
 
 TEST_CASE("owners and devices are bounded, and impossible blocks are left out") {
-  program run({.config = {.max_allocation_records = 1}});
+  program run;
   for (int i = 0; i < 5000; ++i) {
-    run.debug.freed(run.allocate(8, {std::to_string(i)}));
+    run.allocate(8, {std::to_string(i)});
   }
   for (int i = 0; i < 70; ++i) {
     run.allocate(8, {.device = std::to_string(i)});
@@ -363,7 +428,7 @@ TEST_CASE("owners and devices are bounded, and impossible blocks are left out") 
   const tv::memory_report report = run.result();
   CHECK(report.devices.size() == 64);
   CHECK(report.owners.size() == 4096 + 64);
-  CHECK(report.notes.at(2).starts_with("8 blocks are left out"));
+  CHECK(report.notes.at(1).starts_with("8 blocks are left out"));
 }
 
 TEST_CASE("a large buffer that is made in an inner loop is churn") {

@@ -210,6 +210,32 @@ TEST_CASE("gradient info has unscaled figures, flow, clipping and the update") {
   CHECK(report.health_metrics.gradient_health == 1);
 }
 
+TEST_CASE("memory health falls with steady growth, but for its largest leap") {
+  info_pipeline debug;
+  for (const unsigned bytes : {100U, 200U, 1200U, 1300U, 1400U, 1500U}) {
+    debug.memory_usage(bytes);
+    debug.end_step();
+  }
+  const auto health = report_of(debug).health_metrics;
+  CHECK(*health.memory_health == Approx((1100.0 + 1200 + 1200) / (1300 + 1400 + 1500)));
+  CHECK(health.overall_health == health.memory_health);
+}
+
+TEST_CASE("the resident size counts for memory health once it is found to leak") {
+  tv::detail::collecting::health_record record(8);
+  const tv::run_state run;
+  for (const double bytes : {100, 200, 300, 400}) {
+    record.add(tv::scalar_event{{"memory_usage"}, run, tv::scalar_kind::memory_usage, 7, {}});
+    record.add(tv::scalar_event{{"memory.resident_bytes"}, run, tv::scalar_kind::gauge, bytes, {}});
+  }
+  CHECK(record.report({}, {}, {}, {}).memory_health == 1);
+  std::vector<tv::info::anomaly> found(1);
+  found[0].kind = "memory_leak";
+  found[0].severity = tv::severity::low;
+  found[0].location = "memory.resident_bytes";
+  CHECK(*record.report({}, {}, found, {}).memory_health == Approx(400.0 / 700));
+}
+
 TEST_CASE("health metrics follow their formulas") {
   info_pipeline debug;
   for (const unsigned level : {4U, 4U, 2U, 2U}) {
@@ -222,9 +248,9 @@ TEST_CASE("health metrics follow their formulas") {
   }
   const auto health = report_of(debug).health_metrics;
   const auto& stability = health.stability_indicators;
-  CHECK(health.memory_health == 0.5);
+  CHECK(health.memory_health == 1); // one leap is no growth
   CHECK(health.performance_health == 1);
-  CHECK(*health.overall_health == Approx(3.5 / 4));
+  CHECK(*health.overall_health == Approx(1));
   CHECK(*stability.training_stability == Approx(1 - 2.0 / 18));
   CHECK(*stability.memory_stability == Approx(1 - 100.0 / 900));
   CHECK(*stability.convergence_indicators.loss_convergence == Approx(2.0 / 3));

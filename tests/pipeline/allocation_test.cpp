@@ -1,13 +1,18 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <list>
 #include <new>
+#include <string>
+#include <thread>
 #include <vector>
 
 #include <catch2/catch_test_macros.hpp>
 
+#include <tensorvigil/analyze/memory_profile.hpp>
 #include <tensorvigil/backend/raw.hpp>
 #include <tensorvigil/pipeline/presets.hpp>
+#include <tensorvigil/pipeline/threading.hpp>
 
 #include "support/captured_log.hpp"
 #include "support/counting_source.hpp"
@@ -19,6 +24,7 @@ using namespace fixture;
 namespace {
 
 thread_local std::size_t allocations = 0;
+thread_local const tv::probe* heap_watcher = nullptr;
 
 } // namespace
 
@@ -26,7 +32,11 @@ thread_local std::size_t allocations = 0;
 // called on the result of `new`.
 [[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
   ++allocations;
-  return std::malloc(size == 0 ? 1 : size);
+  void* const memory = std::malloc(size == 0 ? 1 : size);
+  if (heap_watcher != nullptr) {
+    heap_watcher->allocated(memory, size, {"heap"});
+  }
+  return memory;
 }
 
 [[gnu::noinline]] void* operator new(std::size_t size) {
@@ -37,11 +47,14 @@ thread_local std::size_t allocations = 0;
 }
 
 [[gnu::noinline]] void operator delete(void* memory) noexcept {
+  if (heap_watcher != nullptr) {
+    heap_watcher->freed(memory);
+  }
   std::free(memory);
 }
 
 [[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
-  std::free(memory);
+  operator delete(memory);
 }
 
 namespace {
@@ -130,4 +143,36 @@ TEST_CASE("histograms and channel counters reuse their storage") {
     CHECK(last.channels == 0);
     CHECK(log.count("has no axis 3") == 1);
   }
+}
+
+TEST_CASE("a replaced operator new may report to a pipeline, which allocates too") {
+  const auto run = []<class Threading>(Threading /*policy*/, std::size_t count) {
+    constexpr std::size_t steps = 200;
+    constexpr std::size_t bytes = 10'000;
+    const tv::pipeline<tv::backend::raw, Threading, tv::memory_profile> debug;
+    const tv::probe handle = debug;
+    std::vector<std::list<std::string>> kept(count);
+    {
+      std::vector<std::jthread> threads;
+      threads.reserve(count);
+      for (std::list<std::string>& own : kept) {
+        threads.emplace_back([&] {
+          heap_watcher = &handle;
+          for (std::size_t step = 0; step < steps; ++step) {
+            own.emplace_back(bytes, 'x');
+            debug.scope(step).end_step();
+          }
+          heap_watcher = nullptr;
+        });
+      }
+    }
+    heap_watcher = &handle;
+    const tv::memory_report report = debug.template get<tv::memory_profile>().result();
+    heap_watcher = nullptr;
+    // A node and its text for each step: none of the pipeline's, and none lost to another thread.
+    CHECK(report.owners.at(0).live_blocks == 2 * steps * count);
+    CHECK(debug.snapshot().findings.at(0).site == "heap");
+  };
+  run(tv::threading::safe{}, 3);
+  run(tv::threading::single{}, 1);
 }

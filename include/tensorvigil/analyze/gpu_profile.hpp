@@ -82,7 +82,7 @@ public:
       ++contradictions_;
     } else if (device* const known = find(now.device)) {
       const detail::ieee_environment environment;
-      add_capacity(*known, now, report);
+      add_capacity(*known, event, report);
     }
   }
 
@@ -131,6 +131,21 @@ public:
 
   void on_step(const step_event& event, reporter& /*report*/) {
     totals_.steps += counts(event.run) ? 1U : 0U;
+    end_step(event.run, true);
+  }
+
+  /// A request that ends no step counts as one.
+  void on_end(const end_event& event) {
+    end_step(event.run, event.run.step == 0);
+  }
+
+  void on_scalar(const scalar_event& event, reporter& /*report*/) {
+    if (event.kind == scalar_kind::step_time && is_finite(event.value) && event.value > 0 &&
+        counts(event.run)) {
+      const detail::ieee_environment environment;
+      ++sampled_.timed_steps;
+      sampled_.step_seconds += event.value;
+    }
   }
 
 private:
@@ -151,6 +166,14 @@ private:
            detail::is_sampled(config_.profiling_sampling_rate, run.step, offset);
   }
 
+  void end_step(const run_state& run, bool is_new) {
+    steps_ += is_new ? 1U : 0U;
+    sampled_.steps += is_new && counts(run) ? 1U : 0U;
+    for (device& each : devices_) {
+      each.copies.end_step(run.request);
+    }
+  }
+
   device* find(std::string_view called) {
     for (device& each : devices_) {
       if (each.profile.name == called) {
@@ -165,8 +188,9 @@ private:
     return &devices_.back();
   }
 
-  TENSORVIGIL_NOINLINE void add_capacity(device& known, const capacity_info& now,
+  TENSORVIGIL_NOINLINE void add_capacity(device& known, const capacity_event& event,
                                          reporter& report) const {
+    const capacity_info& now = event.capacity;
     device_profile& profile = known.profile;
     const device_headroom room{now.total, now.free};
     if (!profile.headroom || room.used_share() > profile.headroom->used_share()) {
@@ -177,7 +201,7 @@ private:
       const double scattered = 1 - static_cast<double>(*now.largest_free_block) / *known.step_free;
       profile.fragmentation = std::max(profile.fragmentation.value_or(0), scattered);
     }
-    known.pressure.add(now, report);
+    known.pressure.add(event, steps_, report);
   }
 
   TENSORVIGIL_NOINLINE void add_copy(const activity_event& event, reporter& report) {
@@ -193,8 +217,8 @@ private:
     }
     const bool outward = copy.kind == activity_kind::copy_to_device;
     (outward ? profile.to_device : profile.to_host).add(copy.nanoseconds, copy.bytes);
-    if (copy.name.empty() ||
-        !known->copies.add(event, config_.max_tracked_allocations, link_, profile, report)) {
+    if (copy.name.empty() || !known->copies.add(event, config_.max_tracked_allocations, link_,
+                                                sampled_, profile, report)) {
       ++copies_not_followed_;
     }
   }
@@ -228,6 +252,8 @@ private:
   std::optional<double> link_;
   gpu_report totals_; // without the devices
   std::vector<device> devices_;
+  std::uint64_t steps_ = 0; // sampled or not
+  detail::gpus::progress sampled_;
   std::uint64_t contradictions_ = 0;
   std::uint64_t beyond_devices_ = 0;
   std::uint64_t copies_not_followed_ = 0;

@@ -58,6 +58,7 @@ public:
       return {.notes = {"enable_memory_profiling is off."}};
     }
     const detail::ieee_environment environment;
+    const reading open(*this);
     memory_report out = statement_of(books_, config().enable_pattern_analysis);
     out.fragmentation = fragmentation_.figures;
     out.resident_bytes = resident_;
@@ -77,6 +78,9 @@ public:
   }
 
   void on_allocation(const allocation_event& event) {
+    if (being_read_) {
+      return;
+    }
     count_request(event.run);
     if (config().enable_heap_tracking) {
       books_.add(event, now_.round(), config());
@@ -136,6 +140,7 @@ public:
   }
 
   void on_end(const end_event& event) {
+    books_.end_request(event.run.request);
     count_request(event.run);
   }
 
@@ -150,6 +155,21 @@ public:
   }
 
 private:
+  /// A replaced `operator new` reports the result's own blocks, which must not change the books
+  /// while they are read.
+  struct reading {
+    const state& of;
+
+    explicit reading(const state& read) noexcept : of(read) {
+      of.being_read_ = true;
+    }
+    reading(const reading&) = delete;
+    reading& operator=(const reading&) = delete;
+    ~reading() {
+      of.being_read_ = false;
+    }
+  };
+
   [[nodiscard]] const memory_profiling_config& config() const noexcept {
     return settings_.config;
   }
@@ -249,6 +269,7 @@ private:
   bool usage_is_tracked_ = false;
   bool own_usage_ = false; // the next `memory_usage` is our own gauge
   bool off_ = false;
+  mutable bool being_read_ = false;
 };
 
 } // namespace tensorvigil

@@ -148,8 +148,8 @@ public:
     return time_activity(activity_kind::collective, next.name);
   }
 
-  /// This and `freed` run no action and log nothing, so an allocator may call them at any time but
-  /// from within a handler.
+  /// This and `freed` run no action and log nothing, so an allocator may call them at any time.
+  /// From within a handler they are ignored.
   TENSORVIGIL_INLINE void allocated(const void* address, std::uint64_t bytes,
                                     const memory_tag& tag = {}) const {
     send_allocation({reinterpret_cast<std::uintptr_t>(address), bytes, tag});

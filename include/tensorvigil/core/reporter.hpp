@@ -66,6 +66,12 @@ public:
     });
   }
 
+  /// The earliest kept finding that passes a test, of any run and age; or null.
+  template <class Test>
+  [[nodiscard]] const finding* earlier_finding(const Test& passes) const {
+    return ledger_.findings.find(ledger_.findings.first_that(passes));
+  }
+
   /// Raises a finding that may be a consequence. If there is a cause among `kinds`, this is counted
   /// as its echo instead, and that id is given.
   TENSORVIGIL_COLD finding_id raise(const finding& found, std::string_view kinds) {

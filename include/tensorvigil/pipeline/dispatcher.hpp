@@ -29,7 +29,7 @@ class dispatcher;
 template <class Plan, class... Policies>
 class dispatcher<Plan, list<Policies...>> {
   using policies = list<Policies...>;
-  using held_lock = held<typename Plan::mutex>;
+  using held_lock = held<observing_mutex<Plan, Policies...>>;
 
   static constexpr bool computes =
       !(includes(need::non_finite,

@@ -28,6 +28,11 @@ template <class Policy, role Role, bool Intermediate>
 inline constexpr need needs_at =
     Intermediate ? intermediate_needs_of<Policy>() : needs_of<Policy>(Role);
 
+template <class Plan, class... Policies>
+using observing_mutex =
+    std::conditional_t<(lacks<state_of<Policies>, on_allocation_handler> && ...),
+                       typename Plan::mutex, owned_mutex<typename Plan::mutex>>;
+
 /// What a pipeline and all of its scopes share.
 ///
 /// There are two locks, and no thread takes `acting` while it holds `observing`. Actions and the
@@ -120,7 +125,7 @@ struct hub<Plan, list<Policies...>> {
     return copy;
   }
 
-  typename Plan::mutex observing; ///< guards everything but the actions and the sink
+  observing_mutex<Plan, Policies...> observing; ///< guards all but the actions and the sink
   typename Plan::mutex acting;
   action_context actions;
   rate_limiter limiters[sizeof...(Policies)];

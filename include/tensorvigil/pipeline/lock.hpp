@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cerrno>
 
 #if __has_include(<unistd.h>)
 #include <ctime>
@@ -57,6 +58,35 @@ private:
   }
 
   std::atomic<bool> held_{false};
+};
+
+/// A mutex that knows its holder, for a pipeline that an allocator calls back into.
+template <class Mutex>
+class owned_mutex {
+public:
+  TENSORVIGIL_INLINE void lock() {
+    mutex_.lock();
+    holder_.store(this_thread(), std::memory_order_relaxed);
+  }
+
+  TENSORVIGIL_INLINE void unlock() {
+    holder_.store(nullptr, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
+
+  /// It needs no ordering: only this thread ever stores its own mark.
+  [[nodiscard]] TENSORVIGIL_INLINE bool held_here() const noexcept {
+    return holder_.load(std::memory_order_relaxed) == this_thread();
+  }
+
+private:
+  /// Each thread has its own `errno`, and <thread> is slow to compile.
+  TENSORVIGIL_INLINE static const void* this_thread() noexcept {
+    return &errno;
+  }
+
+  Mutex mutex_;
+  std::atomic<const void*> holder_{nullptr};
 };
 
 /// Holds a mutex to the end of a scope, or until `release`.

@@ -32,7 +32,7 @@ class stream;
 template <class Plan, class... Policies>
 class stream<Plan, list<Policies...>> : public dispatcher<Plan> {
   using base = dispatcher<Plan>;
-  using held_lock = held<typename Plan::mutex>;
+  using held_lock = held<observing_mutex<Plan, Policies...>>;
   using meter = governor<hub<Plan>>;
 
   template <class Handler>
@@ -97,6 +97,11 @@ public:
     if (order.what == command::verb::log) {
       hub_->notify(severity::medium, order.text);
       return quiet();
+    }
+    if constexpr (heard<on_allocation_handler>) {
+      if (order.what == command::verb::allocation && hub_->observing.held_here()) {
+        return {}; // the pipeline's own memory, which a replaced `operator new` reports too
+      }
     }
     const bool alarm = order.what == command::verb::end_step
                            ? hooks_.run({order.flag})

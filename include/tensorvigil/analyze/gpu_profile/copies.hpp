@@ -1,13 +1,15 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <tensorvigil/analyze/gpu_profile/result.hpp>
+#include <tensorvigil/analyze/gpu_profile/streak.hpp>
 #include <tensorvigil/core/event.hpp>
 #include <tensorvigil/core/name_table.hpp>
 #include <tensorvigil/core/reporter.hpp>
@@ -20,15 +22,21 @@ class copy_judge {
 public:
   /// False if there was no room for the name.
   bool add(const activity_event& event, std::size_t max_names, std::optional<double> link,
-           device_profile& device, reporter& report) {
+           const progress& now, device_profile& device, reporter& report) {
     const activity_info& copy = event.activity;
     tensor* const known = tensors_.entries.size() < max_names ? tensors_.find_or_add(copy.name)
                                                               : tensors_.find(copy.name);
     if (known != nullptr) {
-      follow_trip(*known, event, device, report);
-      follow_speed(*known, copy, link, device, report);
+      known->id = known->id != 0 ? known->id : tensors_.entries.size();
+      follow_trip(*known, event, now, device, report);
+      follow_speed(*known, event, link, now, device, report);
     }
     return known != nullptr;
+  }
+
+  /// What is on the host by now makes no round trip.
+  void end_step(std::uint64_t request) {
+    on_host_.erase(on_host_.lower_bound({request, 0}), on_host_.lower_bound({request + 1, 0}));
   }
 
 private:
@@ -37,28 +45,21 @@ private:
   static constexpr std::uint64_t large_bytes = std::uint64_t{1} << 20U;
   static constexpr double slow_factor = 3;
 
-  struct moment {
-    std::uint64_t request = 0;
-    std::uint64_t step = 0;
-    bool operator==(const moment&) const = default;
-  };
-
   struct departure {
-    moment when;
+    std::uint64_t step;
     std::optional<std::uint64_t> bytes;
     std::uint64_t nanoseconds;
   };
 
   struct speed {
     copy_total all;
-    copy_total slow; ///< the latest, if they were slow
+    streak slow; ///< the latest, if they were slow
   };
 
   struct tensor {
-    std::optional<departure> on_host;
-    moment last_trip;
-    timed_total trips; ///< in consecutive steps
-    speed ways[2];     ///< to the device, and to the host
+    std::size_t id = 0;
+    streak trips;
+    speed ways[2]; ///< to the device, and to the host
   };
 
   /// The tensor whose copies in one direction are the fastest.
@@ -67,30 +68,31 @@ private:
     std::string name;
   };
 
-  void follow_trip(tensor& one, const activity_event& event, device_profile& device,
-                   reporter& report) {
+  void follow_trip(tensor& one, const activity_event& event, const progress& now,
+                   device_profile& device, reporter& report) {
     const activity_info& copy = event.activity;
-    const moment now{event.run.request, event.run.step};
+    const std::pair key(event.run.request, one.id);
     if (copy.kind == activity_kind::copy_to_host) {
-      one.on_host = departure{now, copy.bytes, copy.nanoseconds};
+      on_host_[key] = {event.run.step, copy.bytes, copy.nanoseconds};
       return;
     }
-    if (one.on_host && one.on_host->when == now && one.on_host->bytes == copy.bytes) {
-      ++device.round_trips;
-      if (now.request == one.last_trip.request && now.step - one.last_trip.step > 1) {
-        one.trips = {};
-      }
-      one.last_trip = now;
-      one.trips.add(one.on_host->nanoseconds + copy.nanoseconds);
-      if (one.trips.count == repeats) {
-        tell(round_trips_, trips_finding(copy, one.trips, device), report);
-      }
+    const auto left = on_host_.extract(key);
+    if (!left || left.mapped().step != event.run.step || left.mapped().bytes != copy.bytes) {
+      return;
     }
-    one.on_host.reset();
+    ++device.round_trips;
+    if (!one.trips.reaches(event.run, now)) {
+      one.trips = {};
+    }
+    one.trips.add(left.mapped().nanoseconds + copy.nanoseconds, {}, event.run, now, device);
+    if (const timed_total& trips = one.trips.copies.all; trips.count == repeats) {
+      tell(round_trips_, trips_finding(copy, trips, one.trips.share(now, device), device), report);
+    }
   }
 
-  void follow_speed(tensor& one, const activity_info& copy, std::optional<double> link,
-                    const device_profile& device, reporter& report) {
+  void follow_speed(tensor& one, const activity_event& event, std::optional<double> link,
+                    const progress& now, const device_profile& device, reporter& report) {
+    const activity_info& copy = event.activity;
     if (copy.bytes.value_or(0) < large_bytes || copy.nanoseconds == 0) {
       return;
     }
@@ -109,10 +111,12 @@ private:
       slow = {};
       return;
     }
-    slow.add(copy.nanoseconds, copy.bytes);
-    if (slow.sized.count == repeats) {
+    slow.add(copy.nanoseconds, copy.bytes, event.run, now, device);
+    if (slow.copies.sized.count == repeats) {
       const std::string source = link ? "the link has" : text({quoted{best.name}, " has reached"});
-      tell(slow_copy_, slow_finding(copy, slow, reference, source, device), report);
+      tell(slow_copy_,
+           slow_finding(copy, slow.copies, slow.share(now, device), reference, source, device),
+           report);
     }
   }
 
@@ -124,15 +128,8 @@ private:
     }
   }
 
-  /// Without its ops, too little of a device's time is known to give a share of it.
-  static void add_share(finding& found, double nanoseconds, const device_profile& device) {
-    if (device.ops.nanoseconds != 0) {
-      const auto all = static_cast<double>(device.ops.nanoseconds + device.copies().nanoseconds);
-      found.add_evidence("share", std::min(nanoseconds / all, 1.0));
-    }
-  }
-
   TENSORVIGIL_COLD static finding trips_finding(const activity_info& copy, const timed_total& trips,
+                                                std::optional<double> share,
                                                 const device_profile& device) {
     finding found{.kind = "round_trips", .severity = severity::low, .site = std::string(copy.name)};
     found.message = text({"went from ", quoted{device.name}, " to the host and back within a step ",
@@ -142,12 +139,15 @@ private:
                    "the device's copy.";
     found.add_evidence("round_trips", static_cast<double>(trips.count));
     found.add_evidence("seconds", *trips.seconds());
-    add_share(found, static_cast<double>(trips.nanoseconds), device);
+    if (share) {
+      found.add_evidence("share", *share);
+    }
     return found;
   }
 
   TENSORVIGIL_COLD static finding slow_finding(const activity_info& copy, const copy_total& slow,
-                                               double reference, std::string_view source,
+                                               std::optional<double> share, double reference,
+                                               std::string_view source,
                                                const device_profile& device) {
     const auto rate_text = [](double rate) {
       return graphs::in_units(rate, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"});
@@ -160,11 +160,14 @@ private:
     found.advice = "Check that its host memory is pinned, and that it is copied in one piece.";
     found.add_evidence("bytes_per_second", rate);
     found.add_evidence("reference_bytes_per_second", reference);
-    add_share(found, static_cast<double>(slow.sized.nanoseconds) * (1 - rate / reference), device);
+    if (share) {
+      found.add_evidence("share", *share * (1 - rate / reference));
+    }
     return found;
   }
 
   name_table<tensor> tensors_;
+  std::map<std::pair<std::uint64_t, std::size_t>, departure> on_host_; // by request and tensor
   pace fastest_[2];
   finding_id round_trips_ = 0;
   finding_id slow_copy_ = 0;

@@ -5,6 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
 
 #include <tensorvigil/analyze/gpu_profile/result.hpp>
 #include <tensorvigil/core/allocation.hpp>
@@ -19,52 +22,93 @@ class drain {
 public:
   explicit drain(std::uint64_t window) noexcept : window_(window) {}
 
-  /// The bytes lost with each report, if this one ends a window, they go steadily, and the rest
-  /// will soon be gone.
-  std::optional<double> add(std::uint64_t free) noexcept {
-    open_ = std::max(open_, free);
-    if (++reports_ % window_ != 0) {
+  /// The bytes lost with each step, if this report begins a window, they go steadily, and the rest
+  /// will soon be gone. A step may have any number of reports, or none.
+  std::optional<double> add(std::uint64_t free, std::uint64_t steps) noexcept {
+    if (open_ && steps - open_->began < window_) {
+      open_->most_free = std::max(open_->most_free, free);
       return std::nullopt;
     }
-    std::rotate(most_free_.begin(), most_free_.begin() + 1, most_free_.end());
-    most_free_.back() = open_;
-    open_ = 0;
-    const auto lost = [&](std::size_t from, std::size_t to) {
-      return static_cast<double>(most_free_[from]) - static_cast<double>(most_free_[to]);
-    };
-    const double usual = lost(0, windows - 1) / (windows - 1);
-    bool steady = usual > 0 && static_cast<double>(most_free_.back()) < horizon * usual;
-    for (std::size_t at = 1; at < windows; ++at) {
-      steady = steady && lost(at - 1, at) >= usual / 4;
+    std::rotate(closed_.begin(), closed_.begin() + 1, closed_.end());
+    closed_.back() = std::exchange(open_, span{steps, free}).value_or(span{});
+    if (++opened_ <= windows) {
+      return std::nullopt;
     }
-    return steady ? std::optional(usual / static_cast<double>(window_)) : std::nullopt;
+    const auto rate = [&](std::size_t from, std::size_t to) {
+      return (static_cast<double>(closed_[from].most_free) -
+              static_cast<double>(closed_[to].most_free)) /
+             static_cast<double>(closed_[to].began - closed_[from].began);
+    };
+    const double usual = rate(0, windows - 1);
+    bool steady = usual > 0 && static_cast<double>(closed_.back().most_free) <
+                                   static_cast<double>(horizon * window_) * usual;
+    for (std::size_t at = 1; at < windows; ++at) {
+      steady = steady && rate(at - 1, at) >= usual / 4;
+    }
+    return steady ? std::optional(usual) : std::nullopt;
   }
 
 private:
   static constexpr std::size_t windows = 8;
-  static constexpr double horizon = 128; // in windows
+  static constexpr std::uint64_t horizon = 128; // in windows
 
-  std::uint64_t window_;
-  std::uint64_t reports_ = 0;
-  std::uint64_t open_ = 0;
-  std::array<std::uint64_t, windows> most_free_ = {};
+  struct span {
+    std::uint64_t began = 0;
+    std::uint64_t most_free = 0;
+  };
+
+  std::uint64_t window_; // in steps
+  std::uint64_t opened_ = 0;
+  std::optional<span> open_;
+  std::array<span, windows> closed_ = {};
 };
 
 class pressure_judge {
 public:
-  void add(const capacity_info& now, reporter& report) {
-    const std::optional<double> quick = quick_.add(now.free);
-    const std::optional<double> slow = slow_.add(now.free);
+  /// `steps` have ended, in the pipeline or in any request.
+  void add(const capacity_event& event, std::uint64_t steps, reporter& report) {
+    const capacity_info& now = event.capacity;
+    const std::optional<double> quick = quick_.add(now.free, steps);
+    const std::optional<double> slow = slow_.add(now.free, steps);
     const device_headroom room{now.total, now.free};
     const memory_pressure level = room.pressure();
     told_ = level == memory_pressure::low ? level : told_;
     if ((quick || slow) && level >= memory_pressure::high && level > told_) {
       told_ = level;
-      report.raise(write_up(now.device, room, quick ? *quick : *slow));
+      tell(event, quick ? *quick : *slow, report);
     }
   }
 
 private:
+  /// Whether it is a leak on that device, at half the rate or more. Only its message says where.
+  static bool explains(const finding& earlier, std::string_view device, double rate) {
+    const double leaked = earlier.measured("bytes_per_step")
+                              .value_or(earlier.measured("bytes_per_request").value_or(0));
+    return earlier.kind == "memory_leak" && leaked >= rate / 2 &&
+           earlier.message.find(text({"memory on ", quoted{device}, ":"})) != std::string::npos;
+  }
+
+  /// A leak is of the whole process and is said once, so its request and its age do not matter.
+  TENSORVIGIL_COLD static void tell(const capacity_event& event, double rate, reporter& report) {
+    const capacity_info& now = event.capacity;
+    finding found = write_up(now.device, {now.total, now.free}, rate);
+    const auto leak_of = [&](severity level) {
+      return report.earlier_finding([&](const finding& each) {
+        return each.severity >= level && explains(each, now.device, rate);
+      });
+    };
+    if (const finding* const cause = leak_of(found.severity);
+        cause != nullptr && report.may_fold_into({.scope = event.run.scope})) {
+      report.fold(cause->id, {found.site, found.role});
+      return;
+    }
+    if (const finding* const leak = leak_of(severity::low)) {
+      found.advice =
+          text({"See the memory_leak at ", quoted{leak->site}, ", which grows as fast."});
+    }
+    report.raise(found);
+  }
+
   TENSORVIGIL_COLD static finding write_up(std::string_view device, const device_headroom& room,
                                            double rate) {
     const bool critical = room.pressure() == memory_pressure::critical;
@@ -73,10 +117,10 @@ private:
                   .severity = critical ? severity::high : severity::medium,
                   .site = text({"gpu.", device}),
                   .role = role::scalar};
-    found.message = text({"is ", percent(room.used_share()), " full, and loses ",
-                          graphs::size_text(static_cast<std::uint64_t>(rate)),
-                          " a step. At that rate, the last ", graphs::size_text(room.free),
-                          " are gone in ", left, left == 1 ? " step." : " steps."});
+    found.message =
+        text({"is ", percent(room.used_share()), " full, and loses ", memory::size_text(rate),
+              " a step. At that rate, the last ", memory::size_text(room.free), " are gone in ",
+              left, left == 1 ? " step." : " steps."});
     found.advice = "Look for tensors that are kept from step to step, or a cache with no bound. "
                    "tv::memory_profile names the owner. Another process may be the cause, too.";
     found.add_evidence("free_bytes", static_cast<double>(room.free));

@@ -8,6 +8,7 @@
 
 #include <tensorvigil/analyze/cell_of.hpp>
 #include <tensorvigil/analyze/graph_analysis/wording.hpp>
+#include <tensorvigil/analyze/memory_profile/size_text.hpp>
 #include <tensorvigil/core/analysis.hpp>
 #include <tensorvigil/core/text.hpp>
 
@@ -142,8 +143,8 @@ private:
     const device_profile& first = devices.front();
     if (first.headroom) {
       append(out, {" At its fullest, ", quoted{first.name}, " had ",
-                   graphs::size_text(first.headroom->free), " of ",
-                   graphs::size_text(first.headroom->total), " free."});
+                   memory::size_text(first.headroom->free), " of ",
+                   memory::size_text(first.headroom->total), " free."});
     }
     if (first.ops.count != 0) {
       append(out, {" Ops took ", graphs::time_text(first.ops.nanoseconds), " on ",

@@ -41,11 +41,17 @@ inline constexpr std::array<timescale, 4> timescales = {{{true, trend::window},
 struct holding {
   std::uint64_t bytes = 0;
   std::uint64_t blocks = 0;
+
+  void change(holding out, holding in) noexcept {
+    bytes += in.bytes - out.bytes;
+    blocks += in.blocks - out.blocks;
+  }
 };
 
 /// The blocks of an owner, of a category or of a whole device.
 struct account {
   holding live = {};
+  holding kept = {}; ///< of those, all but what open requests allocated, which is no leak yet
   std::uint64_t peak = 0;
   std::uint64_t allocations = 0;
   std::uint64_t allocated_bytes = 0;
@@ -57,7 +63,9 @@ struct account {
   std::uint64_t noted_peak = 0;
   std::uint64_t noted_bytes = 0;
 
-  std::array<holding, timescales.size()> floors = {}; ///< the least in each open window
+  /// The least in each open window. It begins at what is kept, and falls only with what is live,
+  /// as a request may replace a kept block.
+  std::array<holding, timescales.size()> floors = {};
   std::array<trend, timescales.size()> trends = {};
   severity told = severity::info; ///< the worst that has been said of its growth
 
@@ -72,7 +80,7 @@ struct account {
   void change(holding out, holding in, std::uint64_t device_peak) noexcept {
     noted_bytes = bytes_at(device_peak);
     noted_peak = device_peak;
-    live = {live.bytes - out.bytes + in.bytes, live.blocks - out.blocks + in.blocks};
+    live.change(out, in);
     if (in.bytes < out.bytes) {
       for (holding& floor : floors) {
         floor = live.bytes < floor.bytes ? live : floor;

@@ -16,6 +16,7 @@ struct block {
   std::uint32_t born = 0;    ///< the low bits of the round
   std::uint16_t account = 0;
   std::uint16_t device = 0;
+  std::uint64_t request = 0; ///< that it was told to; 0 for the pipeline
 };
 
 /// The live blocks, by device and address. It is flat, so that recording an allocation makes none.

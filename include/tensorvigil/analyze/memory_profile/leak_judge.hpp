@@ -38,6 +38,7 @@ inline finding finding_at(const account& where, const char* kind, severity level
 
 /// Finds the accounts that only grow. Until a cache is full, no measurement tells it from a leak,
 /// so growth is Low until it has gone on for longer, or has become larger, than a cache's may.
+/// One that is tagged as a cache is expected to grow, as far as the allowance.
 class leak_judge {
 public:
   struct limits {
@@ -54,7 +55,7 @@ public:
     const auto follow = [&](account& each) {
       moment when = now;
       when.blocks = each.floors[scale].blocks;
-      const auto floor = static_cast<double>(std::exchange(each.floors[scale], each.live).bytes);
+      const auto floor = static_cast<double>(std::exchange(each.floors[scale], each.kept).bytes);
       return each.trends[scale].add(floor, when);
     };
     for (account& each : books.owners) {
@@ -89,9 +90,13 @@ private:
     account* held;
     const trend* rising;
 
+    [[nodiscard]] bool is_cache() const noexcept {
+      return held->category == memory_category::cache;
+    }
+
     /// A cache that is copied into ever larger blocks frees the old ones. A leak frees none.
     [[nodiscard]] bool piles_up() const noexcept {
-      return held->category != memory_category::cache &&
+      return !is_cache() &&
              rising->top().when.blocks >= rising->onset().when.blocks + rising->rises() - 1;
     }
 
@@ -115,7 +120,8 @@ private:
     return owned < category.trends[scale].growth() / 2;
   }
 
-  static severity level_of(const suspect& each, double growth, const limits& bounds) {
+  static severity level_of(const suspect& each, double growth, double of_caches,
+                           const limits& bounds) {
     const moment& from = each.rising->onset().when;
     const moment& to = each.rising->top().when;
     const double seconds = 1e-9 * static_cast<double>(to.nanoseconds - from.nanoseconds);
@@ -126,7 +132,7 @@ private:
     if (growth > bounds.allowance) {
       return severity::high;
     }
-    if (growth < bounds.large_bytes) {
+    if (each.is_cache() || growth - of_caches < bounds.large_bytes) {
       return each.piles_up() ? severity::low : severity::info;
     }
     return each.piles_up() && lasting && !each.rising->slowing() ? severity::medium : severity::low;
@@ -135,8 +141,10 @@ private:
   void judge(std::span<const suspect> group, const device_accounts& device, const moment& now,
              const limits& bounds, std::vector<finding>& out) {
     double growth = 0;
+    double of_caches = 0;
     for (const suspect& each : group) {
       growth += each.rising->growth();
+      of_caches += each.is_cache() ? each.rising->growth() : 0;
     }
     cause& said = causes_[group.front().group()];
     for (const severity level : {severity::high, severity::medium, severity::low}) {
@@ -144,7 +152,7 @@ private:
       const std::uint64_t covered = *std::max_element(said.begin() + rank, said.end());
       std::vector<suspect> fresh;
       for (const suspect& each : group) {
-        if (level_of(each, growth, bounds) == level && each.held->told < level) {
+        if (level_of(each, growth, of_caches, bounds) == level && each.held->told < level) {
           each.held->told = level;
           // What was already growing when a finding was raised is a part of that one.
           if (each.rising->onset().when.round() > covered) {
@@ -160,7 +168,7 @@ private:
   }
 
   static const char* advice_for(const suspect& main) noexcept {
-    if (main.held->category == memory_category::cache) {
+    if (main.is_cache()) {
       return "It is tagged as a cache. Check that it evicts, and set memory_profile's allowance to "
              "its limit.";
     }

@@ -3,16 +3,18 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <tensorvigil/analyze/memory_profile/account.hpp>
 #include <tensorvigil/analyze/memory_profile/block_table.hpp>
+#include <tensorvigil/analyze/memory_profile/owner_table.hpp>
 #include <tensorvigil/config/memory_profiling_config.hpp>
 #include <tensorvigil/core/event.hpp>
-#include <tensorvigil/core/name_table.hpp>
 
 namespace tensorvigil::detail::memory {
 
@@ -23,12 +25,11 @@ namespace tensorvigil::detail::memory {
 /// and large blocks exact.
 class ledger {
 public:
-  static constexpr std::size_t max_owners = 4096;
   static constexpr std::size_t max_devices = 64;
-  static constexpr std::string_view other_owners = "(other owners)";
 
   std::vector<device_accounts> devices;
   std::vector<account> owners;
+  owner_table names;
   std::uint64_t unknown_frees = 0;
   std::uint64_t refused = 0;        ///< blocks on devices beyond the limit, or of no possible size
   std::uint64_t coarsest_grain = 0; ///< 0 if every block has had a record
@@ -52,8 +53,19 @@ public:
       ++refused;
     } else if (bytes != 0) {
       acquire({change.address, bytes, bytes, static_cast<std::uint32_t>(round),
-               account_of(change.tag, *device), *device},
+               names.index_of(change.tag, *device, owners, devices), *device, event.run.request},
               event.run, config.max_allocation_records);
+    }
+  }
+
+  /// What it has not freed is kept from now on.
+  void end_request(std::uint64_t request) {
+    auto open = in_flight_.lower_bound({request, 0});
+    for (; open != in_flight_.end() && open->first.first == request;
+         open = in_flight_.erase(open)) {
+      account& owner = owners[open->first.second];
+      owner.kept.change({}, open->second);
+      category_of(owner).kept.change({}, open->second);
     }
   }
 
@@ -89,38 +101,36 @@ private:
     return index;
   }
 
-  std::uint16_t account_of(const memory_tag& tag, std::uint16_t device) {
-    const memory_category category = std::min(tag.category, memory_category::temporary);
-    if (const auto* const known = by_owner_.find(tag.owner)) {
-      for (const std::uint16_t index : *known) {
-        if (owners[index].device == device && owners[index].category == category) {
-          return index;
-        }
-      }
-    }
-    if (owners.size() >= max_owners && tag.owner != other_owners) {
-      return account_of({other_owners, category}, device);
-    }
-    owners.push_back({.owner = std::string(tag.owner), .category = category, .device = device});
-    return by_owner_.entries[std::string(tag.owner)].emplace_back(
-        static_cast<std::uint16_t>(owners.size() - 1));
+  account& category_of(const account& owner) noexcept {
+    return devices[owner.device].categories[static_cast<std::size_t>(owner.category)];
   }
 
   /// Changes the three accounts that a block is in, and then calls `also(account&)` on each.
   void book(const block& held, holding out, holding in, const auto& also) {
     account& owner = owners[held.account];
-    device_accounts& device = devices[held.device];
-    const std::uint64_t peak = device.whole.peak;
-    for (account* const each :
-         {&owner, &device.categories[static_cast<std::size_t>(owner.category)], &device.whole}) {
+    account& whole = devices[held.device].whole;
+    const std::uint64_t peak = whole.peak;
+    for (account* const each : {&owner, &category_of(owner), &whole}) {
       each->change(out, in, peak);
       also(*each);
     }
+    // A device's floor explains the process's, which open requests are a part of.
+    whole.kept.change(out, in);
+    if (const auto open = in_flight_.find({held.request, held.account}); open != in_flight_.end()) {
+      open->second.change(out, in);
+    } else {
+      owner.kept.change(out, in);
+      category_of(owner).kept.change(out, in);
+    }
+    names.notice(owner);
   }
 
   void acquire(block added, const run_state& run, std::size_t max_records) {
     while (blocks_.size() >= max_records) {
       coarsen();
+    }
+    if (added.request != 0) {
+      in_flight_.try_emplace({added.request, added.account});
     }
     const bool kept = survives(added);
     device_accounts& device = devices[added.device];
@@ -178,7 +188,7 @@ private:
   }
 
   block_table blocks_;
-  name_table<std::vector<std::uint16_t>> by_owner_;
+  std::map<std::pair<std::uint64_t, std::uint16_t>, holding> in_flight_; // by request and account
   std::uint64_t grain_ = 0;
   std::uint64_t random_ = 1;
 };

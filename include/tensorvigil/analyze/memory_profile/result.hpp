@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <tensorvigil/analyze/cell_of.hpp>
+#include <tensorvigil/analyze/memory_profile/size_text.hpp>
 #include <tensorvigil/core/allocation.hpp>
 #include <tensorvigil/core/analysis.hpp>
 #include <tensorvigil/core/text.hpp>
@@ -50,8 +51,8 @@ struct memory_fragmentation {
 };
 
 struct memory_report {
-  std::vector<device_memory> devices = {};
-  std::vector<memory_use> owners = {}; ///< those that grow, then the largest at the peak
+  std::vector<device_memory> devices = {}; ///< the highest peak first
+  std::vector<memory_use> owners = {};     ///< those that grow, then the largest at the peak
   std::vector<memory_fragmentation> fragmentation = {};
   std::optional<std::uint64_t> resident_bytes = {};      ///< of the process, when last sampled
   std::optional<std::uint64_t> peak_resident_bytes = {}; ///< the most among the samples
@@ -64,17 +65,6 @@ struct memory_report {
 };
 
 namespace detail::memory {
-
-template <class Number>
-std::string size_text(Number bytes) {
-  constexpr const char* units[] = {" bytes", " KiB", " MiB", " GiB", " TiB"};
-  auto size = static_cast<double>(bytes);
-  std::size_t unit = 0;
-  for (; size >= 1024 && unit + 1 < std::size(units); ++unit) {
-    size /= 1024;
-  }
-  return text({size, units[unit]});
-}
 
 inline std::string device_text(std::string_view device) {
   return device.empty() ? "the host" : text({quoted{device}});

@@ -26,8 +26,9 @@ inline memory_use use_of(const account& held, const device_accounts& device, boo
     use.churn = std::min(1.0, static_cast<double>(held.short_lived_bytes) /
                                   static_cast<double>(held.allocated_bytes));
   }
+  const bool grew = held.told != severity::info || held.category == memory_category::cache;
   // A long window is slow to learn that growth has ended, so the short ones come first.
-  for (std::size_t scale = 0; scale < timescales.size() && held.told != severity::info; ++scale) {
+  for (std::size_t scale = 0; scale < timescales.size() && grew; ++scale) {
     const trend& rising = held.trends[scale];
     if (rising.steady() && static_cast<double>(held.live.bytes) >= rising.top().bytes) {
       const rates found = rates{}.add(rising);
@@ -69,6 +70,10 @@ inline memory_report statement_of(const ledger& books, bool patterns) {
     });
   };
   order(out.owners);
+  std::ranges::sort(out.devices, [](const device_memory& a, const device_memory& b) {
+    return std::tie(b.total.peak_bytes, a.total.device) <
+           std::tie(a.total.peak_bytes, b.total.device);
+  });
   for (device_memory& each : out.devices) {
     order(each.categories);
   }
@@ -77,9 +82,15 @@ inline memory_report statement_of(const ledger& books, bool patterns) {
                               "for those below ",
                               size_text(books.coarsest_grain), " are estimated from a sample."}));
   }
-  if (books.owners.size() > ledger::max_owners) {
-    out.notes.push_back(text({"Owners after the first ", ledger::max_owners, " are counted as ",
-                              quoted{ledger::other_owners}, "."}));
+  if (books.owners.size() > owner_table::max_owners) {
+    out.notes.push_back(
+        text({"While ", owner_table::max_owners, " owners held memory, more were counted as ",
+              quoted{owner_table::other_owners}, "."}));
+  }
+  if (books.names.forgotten != 0) {
+    out.notes.push_back(text({"Owners that held nothing and made room for new ones, and so count "
+                              "only in their categories: ",
+                              books.names.forgotten, "."}));
   }
   if (books.refused != 0) {
     out.notes.push_back(text({books.refused,

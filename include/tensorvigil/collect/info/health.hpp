@@ -13,6 +13,8 @@
 #include <tensorvigil/collect/info/records.hpp>
 #include <tensorvigil/collect/info/ring.hpp>
 #include <tensorvigil/core/event.hpp>
+#include <tensorvigil/core/step_gauges.hpp>
+#include <tensorvigil/detect/detail/growth_trend.hpp>
 
 namespace tensorvigil::detail::collecting {
 
@@ -47,6 +49,23 @@ public:
   /// 1 unless the later half is above the earlier.
   [[nodiscard]] info::figure not_grown() const noexcept {
     return score([&] { return late() <= early() ? 1 : share_of(early(), late()); });
+  }
+
+  /// As `not_grown`, had the largest leap come before the window: one is something being loaded.
+  [[nodiscard]] info::figure not_grown_but_once() const {
+    std::size_t at = 0;
+    double leap = 0;
+    for (std::size_t i = 1; i < values_.size(); ++i) {
+      if (const double rise = values_[i] - values_[i - 1]; rise > leap) {
+        at = i;
+        leap = rise;
+      }
+    }
+    series levelled(std::max<std::size_t>(values_.size(), 1));
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      levelled.add(values_[i] + (i < at ? leap : 0));
+    }
+    return levelled.not_grown();
   }
 
   /// 1 less the mean jump between neighbours, relative to their size.
@@ -98,7 +117,7 @@ private:
 class health_record {
 public:
   explicit health_record(std::size_t window) noexcept
-      : loss_(window), validation_(window), memory_(window), step_time_(window),
+      : loss_(window), validation_(window), memory_(window), resident_(window), step_time_(window),
         gradient_norm_(window), update_norm_(window), finite_steps_(window) {}
 
   void add(const tensor_event& event) noexcept {
@@ -119,8 +138,12 @@ public:
       validation_.add(event.value);
     } else if (event.kind == scalar_kind::memory_usage) {
       memory_.add(event.value);
+    } else if (event.kind == scalar_kind::gauge && event.site.name == resident_gauge) {
+      resident_.add(event.value);
     } else if (event.kind == scalar_kind::step_time) {
       step_time_.add(event.value);
+    } else if (event.kind == scalar_kind::gauge && event.site.name == step_seconds_gauge) {
+      steps_profiled_ = true;
     }
   }
 
@@ -156,8 +179,8 @@ public:
     info::model_health_metrics out{
         .gradient_health = gradients,
         .activation_health = activations,
-        .memory_health = less_impact(memory_.not_grown(), true),
-        .performance_health = less_impact(step_time_.not_grown(), false),
+        .memory_health = less_impact(memory_trend(anomalies), true),
+        .performance_health = less_impact(time_trend(), false),
         .stability_indicators = {finite_steps.mean(),
                                  loss_.smooth(),
                                  memory_.smooth(),
@@ -185,14 +208,34 @@ private:
     bool overflowed = false;
   };
 
+  /// A healthy process gains pages too, so the resident size counts once it is found to leak.
+  [[nodiscard]] info::figure memory_trend(const std::vector<info::anomaly>& anomalies) const {
+    const info::figure usage = memory_.not_grown_but_once();
+    for (const info::anomaly& each : anomalies) {
+      if (each.kind == "memory_leak" && each.location == resident_gauge) {
+        const info::figure resident = resident_.not_grown_but_once();
+        return resident ? std::min(*resident, usage.value_or(1)) : usage;
+      }
+    }
+    return usage;
+  }
+
+  /// What `kernel_profile` measures holds idle time too, so only its findings count.
+  [[nodiscard]] info::figure time_trend() const noexcept {
+    const info::figure trend = step_time_.not_grown();
+    return steps_profiled_ ? trend.value_or(1) : trend;
+  }
+
   series loss_;
   series validation_;
   series memory_;
+  series resident_;
   series step_time_;
   series gradient_norm_;
   series update_norm_;
   series finite_steps_;
   open_step step_;
+  bool steps_profiled_ = false;
 };
 
 } // namespace tensorvigil::detail::collecting
