@@ -187,7 +187,7 @@ void run_model(tv::probe debug, const variation& how, unsigned seed) {
   }
 }
 
-void run(trainer& debug, const variation& how, unsigned seed) {
+void run(auto& debug, const variation& how, unsigned seed) {
   std::vector<std::jthread> requests;
   requests.reserve(static_cast<std::size_t>(how.threads));
   for (int i = 0; i < how.threads; ++i) {
@@ -202,6 +202,7 @@ void run(trainer& debug, const variation& how, unsigned seed) {
 }
 
 /// Each run has a baseline of its own, from the healthy run just before it.
+template <class Pipeline>
 void measure_findings(const variation& how, unsigned runs, const std::string& file) {
   unsigned found = 0;
   std::map<std::string, unsigned> others;
@@ -209,18 +210,16 @@ void measure_findings(const variation& how, unsigned runs, const std::string& fi
   for (unsigned seed = 0; seed < runs; ++seed) {
     bool saved = false;
     if (how.baseline) {
-      trainer before;
+      Pipeline before;
       run(before, {.name = "", .ragged = how.ragged, .threads = how.threads}, 1000 + seed);
-      saved = !before.get<tv::kernel_profile>().save_baseline(file);
+      saved = !before.template get<tv::kernel_profile>().save_baseline(file);
       others["(too busy for a baseline)"] += saved ? 0 : 1;
     }
-    trainer debug{tv::kernel_profile{.baseline = saved ? std::string_view(file) : ""}};
+    Pipeline debug{tv::kernel_profile{.baseline = saved ? std::string_view(file) : ""}};
     run(debug, how, seed);
     for (const tv::finding& each : debug.snapshot().findings) {
-      // What `numeric_instability` says of subnormals has the op's time too.
-      const bool timed = how.subnormal && each.measured("op_seconds");
-      const bool right = (each.kind == how.wanted || timed) &&
-                         (each.site.starts_with("fc1") || each.site == "loader");
+      const bool right =
+          each.kind == how.wanted && (each.site.starts_with("fc1") || each.site == "loader");
       ++(right ? found : others[each.kind]);
       example = right && !example.empty() ? example : tv::describe(each);
     }
@@ -264,7 +263,9 @@ int main(int count, char** arguments) {
             .wanted = "subnormal_slowdown",
             .baseline = false,
             .subnormal = true}}) {
-    measure_findings(how, runs, file);
+    // A healthy run must leave the preset's detectors silent too.
+    *how.wanted == '\0' ? measure_findings<trainer>(how, runs, file)
+                        : measure_findings<profiler>(how, runs, file);
   }
   std::filesystem::remove(file);
 }
