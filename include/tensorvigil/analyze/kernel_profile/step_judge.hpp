@@ -96,6 +96,9 @@ private:
       return; // its own finding is a window or two away
     }
     const finding found = describe_slow_steps(step, then, culprit, share, ops);
+    if (found.severity == severity::low && !step.stated && books_.steady_time < least_spell) {
+      return; // it blames the machine, which may only be having such a moment
+    }
     const spoken known = cause_of(culprit, found.severity);
     if (known.id != 0) {
       report_.fold(known.id, {"step_time", role::scalar});
