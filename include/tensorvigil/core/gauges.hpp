@@ -26,7 +26,7 @@ public:
     keep(scalar_kind::gauge, name, value);
   }
 
-  /// In the place of a call that the host has not made, such as `step_time`.
+  /// In the place of a call that the host has not made, such as `memory_usage`.
   void add(scalar_kind kind, double value) {
     keep(kind, name_of(kind), value);
   }
