@@ -438,7 +438,7 @@ TEST_CASE("waits are found by their share, but not those for a device that works
   repeat(ranks, 1, [&] { ranks.activity({wait::collective, "all_reduce", 400 * ms}); });
   CHECK(only_finding(ranks).kind == "synchronization_wait");
   CHECK(only_finding(ranks).site == "all_reduce");
-  CHECK(only_finding(ranks).measured("share") == Approx(5.6 / 15.2));
+  CHECK(only_finding(ranks).measured("share") == Approx(0.4));
 
   for (const std::uint64_t busy : {0U, 100U, 850U}) {
     debugger debug;

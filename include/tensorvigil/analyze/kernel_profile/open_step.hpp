@@ -43,21 +43,24 @@ struct workload {
   }
 };
 
-/// A sum over the steps of a round, less its two greatest terms, so that no stall decides it.
+/// A sum over the steps of a round, with its two greatest terms taken to be like the others, so
+/// that no stall decides it.
 class trimmed_sum {
 public:
   void add(double term) noexcept {
+    ++count_;
     total_ += term;
     second_ = std::max(second_, std::min(first_, term));
     first_ = std::max(first_, term);
   }
 
   [[nodiscard]] double share_of(double whole) const noexcept {
-    const double rest = whole - first_ - second_;
-    return rest > 0 ? std::clamp((total_ - first_ - second_) / rest, 0.0, 1.0) : 0;
+    const double calm = count_ > 2 ? (total_ - first_ - second_) * count_ / (count_ - 2) : 0;
+    return calm > 0 ? calm / (std::max(whole - total_, 0.0) + calm) : 0;
   }
 
 private:
+  double count_ = 0;
   double total_ = 0;
   double first_ = 0;
   double second_ = 0;
