@@ -51,3 +51,11 @@ def diff(tensorvigil, tmp_path):
         return done.stderr if status == 2 else json.loads(done.stdout)
 
     return run
+
+
+@pytest.fixture
+def profiled(build, tmp_path):
+    """The trace of 200 steps under the profiles of memory, kernels, devices and energy."""
+    path = tmp_path / "profiled.jsonl"
+    subprocess.run([build / "tests/tools/profiles", path], check=True, timeout=120)
+    return path

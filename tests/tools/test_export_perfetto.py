@@ -224,3 +224,17 @@ def test_a_gauge_is_one_counter_across_requests(export):
     rows = export(lines)("""
         select count(distinct track_id) as tracks, sum(value) as total from counter""")
     assert rows == [(1, 6)]
+
+
+def test_the_profiles_are_counters_and_marks(export, profiled):
+    query = export(profiled)
+    tops = dict(
+        query("""
+        select name, max(value) as top from counter
+        join counter_track on track_id = counter_track.id group by name""")
+    )
+    top = {name.removesuffix(" value"): value for name, value in tops.items()}
+    assert top["memory.live_bytes"] == 200 * (16 << 20)
+    assert top["energy.joules"] == 200 * 25
+    assert top["gpu.gpu0.free_bytes"] == 6 << 20
+    assert query("select count(*) as marks from slice where name like '%_profile'") == [(4,)]

@@ -531,3 +531,10 @@ def test_the_command_names_its_file_and_spoils_none(tensorvigil, tmp_path):
     assert "absent" in tensorvigil("report", tmp_path / "absent", "-o", report, status=2).stderr
     assert report.read_text() == page
     assert list(report.parent.iterdir()) == [report]
+
+
+def test_the_profiles_have_cards(show, profiled):
+    page = show(profiled)
+    expect(page.locator(".verdict h1")).to_contain_text("Memory leak in history")
+    for name in ("Memory", "Kernel", "GPU", "Energy"):
+        expect(page.locator(".analysis h3", has_text=f"{name} profile")).to_be_visible()

@@ -108,3 +108,22 @@ def test_a_replay_gives_the_cause_and_the_steps_before_it(summary):
 def test_a_sampled_trace_keeps_the_cause(summary):
     found = summary(traces.overflow(), 1, sampling_rate=0.5)[1]
     assert found["first_cause"]["cause"]["mechanism"] == "hidden_cast"
+
+
+def test_the_profiles_give_their_results_issues_and_health(tensorvigil, profiled):
+    verdict = json.loads(tensorvigil("summary", profiled, "--json", status=1).stdout)
+    kinds = {f"{name}_profile" for name in ("memory", "kernel", "gpu", "energy")}
+    assert {each["kind"] for each in verdict["analyses"]} == kinds
+    assert verdict["first_cause"]["site"] == "history"
+    assert verdict["first_cause"]["evidence"]["bytes_per_step"] == pytest.approx(16 << 20)
+    info = verdict["debug_info"]
+    issues = {each["affected_components"][0]: each for each in info["performance_issues"]}
+    assert {name: each["issue_type"] for name, each in issues.items()} == {
+        "history": "MemoryInefficiency",
+        "loader": "IOBottleneck",
+        "h": "IOBottleneck",
+    }
+    assert info["health_metrics"]["performance_health"] == pytest.approx(0.4, abs=0.01)
+    assert info["health_metrics"]["memory_health"] < 0.5
+    text = tensorvigil("summary", profiled, status=1).stdout
+    assert all(f"Analysis: {kind}" in text for kind in kinds)
