@@ -2,10 +2,10 @@
 cmake_minimum_required(VERSION 3.25)
 include("${CMAKE_CURRENT_LIST_DIR}/compile.cmake")
 
-# expect_absent(<source> <flag when on> <name>...)
-function(expect_absent source flag)
+# expect_absent(<source> <name>...)
+function(expect_absent source)
   symbols_of(guard_only ${source} -O2 -DDEEP_DEBUG=0)
-  symbols_of(deep ${source} ${flag} -DDEEP_DEBUG=1)
+  symbols_of(deep ${source} -O0 -DDEEP_DEBUG=1)
   if(NOT guard_only MATCHES "detect::non_finite")
     message(FATAL_ERROR "The guard is on, but has no symbol:\n${guard_only}")
   endif()
@@ -21,7 +21,7 @@ function(expect_absent source flag)
   endforeach()
 endfunction()
 
-expect_absent(optional_features.cpp -O2
+expect_absent(optional_features.cpp
   exploding_gradient gradient_flow log_tensor save_tensor npy debug_info power_sums)
-expect_absent(optional_profiles.cpp -O0
+expect_absent(optional_profiles.cpp
   memory_profile kernel_profile gpu_profile energy_profile rank_check ranks:: library:: gauges::)
