@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include <tensorvigil/core/concepts.hpp>
+#include <tensorvigil/core/growth_trend.hpp>
 #include <tensorvigil/detect/detail/episode.hpp>
-#include <tensorvigil/detect/detail/growth_trend.hpp>
 #include <tensorvigil/detect/detail/windows.hpp>
 
 namespace tensorvigil::detect {

@@ -7,8 +7,8 @@
 #include <string>
 
 #include <tensorvigil/core/allocation.hpp>
+#include <tensorvigil/core/growth_trend.hpp>
 #include <tensorvigil/core/severity.hpp>
-#include <tensorvigil/detect/detail/growth_trend.hpp>
 
 namespace tensorvigil::detail::memory {
 

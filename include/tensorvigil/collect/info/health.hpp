@@ -13,8 +13,8 @@
 #include <tensorvigil/collect/info/records.hpp>
 #include <tensorvigil/collect/info/ring.hpp>
 #include <tensorvigil/core/event.hpp>
+#include <tensorvigil/core/growth_trend.hpp>
 #include <tensorvigil/core/step_gauges.hpp>
-#include <tensorvigil/detect/detail/growth_trend.hpp>
 
 namespace tensorvigil::detail::collecting {
 
