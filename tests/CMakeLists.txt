@@ -31,14 +31,13 @@ target_compile_options(tensorvigil_tests_fast_math PRIVATE -ffast-math)
 target_link_options(tensorvigil_tests_fast_math PRIVATE -ffast-math)
 
 # The other tests use the kernels too, so the kernels' own tests, the slowest to compile, are left out.
+# The two suites above run the same cases optimised.
 set(without_kernel_tests ${numeric_sources})
 list(FILTER without_kernel_tests EXCLUDE REGEX "/(simd|stat)/[^/]*_test\\.cpp$")
 tensorvigil_add_suite(tensorvigil_tests_no_exceptions no_exceptions ${without_kernel_tests})
 target_sources(tensorvigil_tests_no_exceptions PRIVATE io/config_json_test.cpp)
 target_link_libraries(tensorvigil_tests_no_exceptions PRIVATE tensorvigil::json)
-target_compile_options(tensorvigil_tests_no_exceptions PRIVATE -fno-exceptions -fno-rtti)
-
-set_source_files_properties(io/config_json_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(tensorvigil_tests_no_exceptions PRIVATE -fno-exceptions -fno-rtti -O0)
 
 # One compile command a file, or clang-tidy checks it three times.
 set_target_properties(tensorvigil_tests_fast_math tensorvigil_tests_no_exceptions
