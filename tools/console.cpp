@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include <unistd.h>
+#include <tensorvigil/os/terminal.hpp>
 
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/escape.hpp>
@@ -20,14 +20,14 @@ using namespace std::chrono_literals;
 
 bool progress_is_shown = false;
 
-bool is_terminal(int descriptor) {
+bool takes_escapes(std::FILE* stream) {
   const char* const kind = std::getenv("TERM");
-  return ::isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+  return detail::is_terminal(stream) && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 bool wants_colour() {
   const char* const refused = std::getenv("NO_COLOR");
-  return is_terminal(STDOUT_FILENO) && (refused == nullptr || *refused == 0);
+  return takes_escapes(stdout) && (refused == nullptr || *refused == 0);
 }
 
 void erase_progress() {
@@ -63,7 +63,7 @@ void warn(std::string_view message) {
 }
 
 void show_status(std::string_view line) {
-  static const bool terminal = is_terminal(STDERR_FILENO);
+  static const bool terminal = takes_escapes(stderr);
   if (terminal) {
     std::fputs(detail::text({"\r", line, "\x1b[K"}).c_str(), stderr);
     progress_is_shown = true;

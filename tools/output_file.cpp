@@ -6,9 +6,9 @@
 #include <system_error>
 #include <utility>
 
-#include <unistd.h>
-
 #include <tensorvigil/io/failure.hpp>
+#include <tensorvigil/os/native_file.hpp>
+#include <tensorvigil/os/process.hpp>
 
 #include "refusal.hpp"
 
@@ -52,9 +52,10 @@ output_file::output_file(std::string path, const std::vector<std::string>& input
   }
   fs::create_directories(fs::path(path_).parent_path(), ignored);
   if (!fs::exists(existing) || fs::is_regular_file(existing)) {
-    draft_ = detail::text({path_, ".", ::getpid(), ".part"});
+    draft_ = detail::text({path_, ".", detail::process_id(), ".part"});
   }
-  file_ = draft_.empty() ? std::fopen(path_.c_str(), "wb") : std::fopen(draft_.c_str(), "wbx");
+  file_ = draft_.empty() ? std::fopen(path_.c_str(), "wb")
+                         : detail::native::create_stream(draft_.c_str());
   if (file_ == nullptr) {
     fail();
   }

@@ -774,7 +774,7 @@ TEST_CASE("a baseline is replaced only by a sound one") {
   CHECK(debug.get<tv::kernel_profile>().save_baseline(saved.path));
   CHECK(fixture::contents_of(saved.path) == before);
   model{.fc1 = 2, .steps = 20}.run(debug, 0);
-  CHECK(debug.get<tv::kernel_profile>().save_baseline(saved.folder / "new"));
+  CHECK(debug.get<tv::kernel_profile>().save_baseline(saved.folder / "."));
   CHECK_FALSE(debug.get<tv::kernel_profile>().save_baseline(saved.path));
   CHECK(saved.judge({.fc1 = 2}).empty());
   CHECK(saved.folder.files().size() == 1);

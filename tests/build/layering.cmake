@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 
 # A layer includes itself and the rows above it. Layers that share a row stay apart.
 set(rows
+  os
   core
   probe.hpp
   config
@@ -35,11 +36,10 @@ foreach(engine backend IN ZIP_LISTS engines backends)
   set(places_for_${engine} "^backend/(${backend})[./]")
 endforeach()
 
-# The standard library's headers have no extension. These come with the compiler or the system.
-set(platform_headers
-  "^([a-z_]+|(sys|linux|mach)/.*|([a-z0-9]*intrin|arm_neon|cpuid|cxxabi|dlfcn|errno|fcntl)\\.h)$"
-  "^(direct|io|pthread|sched|signal|stdio|stdlib|string|time|unistd|windows)\\.h$")
-list(JOIN platform_headers "|" platform_headers)
+# The standard library's headers have no extension. The others come with the compiler.
+set(compiler_headers "^([a-z_]+|([a-z0-9]*intrin|arm_neon|cpuid|cxxabi)\\.h)$")
+set(system_headers
+  "^((sys|linux|mach)/.*|(direct|dlfcn|fcntl|io|process|pthread|sched|share|unistd|windows)\\.h)$")
 
 set(rank 0)
 foreach(row IN LISTS rows)
@@ -62,7 +62,7 @@ function(library_of included out)
       return()
     endif()
   endforeach()
-  if(included MATCHES "${platform_headers}")
+  if(included MATCHES "${compiler_headers}|${system_headers}")
     set(${out} "" PARENT_SCOPE)
   elseif(included MATCHES "^xsimd/")
     set(${out} xsimd PARENT_SCOPE)
@@ -107,6 +107,8 @@ function(check_header header)
       if(NOT target_layer STREQUAL layer AND NOT rank_of_${target_layer} LESS rank_of_${layer})
         violation("${header} includes ${target}, which is not above it")
       endif()
+    elseif(included MATCHES "${system_headers}" AND NOT layer STREQUAL "os")
+      violation("${header} includes ${included}, which belongs in os")
     elseif(library)
       list(APPEND libraries "${library}")
       if(DEFINED layers_for_${library} AND NOT layer IN_LIST layers_for_${library})

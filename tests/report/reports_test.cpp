@@ -113,7 +113,8 @@ TEST_CASE("a file that cannot be read or written is named") {
   CHECK_THAT(tv::report::load_debug_info(folder / "absent.json").error->message(),
              ContainsSubstring("absent.json\": cannot be read"));
   REQUIRE_FALSE(tv::report::save(folder / "a/file", "text"));
-  CHECK_THAT(tv::report::save(folder / "a/file/b", "").value().reason, ContainsSubstring("folder"));
+  CHECK_THAT(tv::report::save(folder / "a/file/b", "").value().reason,
+             ContainsSubstring("Not a directory"));
   CHECK_THAT(tv::report::save(folder / "a", "").value().reason, ContainsSubstring("be written"));
 }
 

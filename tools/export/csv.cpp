@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <unistd.h>
+#include <tensorvigil/os/terminal.hpp>
 
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/escape.hpp>
@@ -38,8 +38,8 @@ class csv final : public exporter {
 public:
   explicit csv(const export_options& options)
       : file_(options.output, options.traces.paths),
-        controls_(options.output == "-" && ::isatty(STDOUT_FILENO) != 0 ? detail::controls::escape
-                                                                        : detail::controls::keep) {
+        controls_(options.output == "-" && detail::is_terminal(stdout) ? detail::controls::escape
+                                                                       : detail::controls::keep) {
     for (std::size_t i = 0; i < columns.size(); ++i) {
       cells_[i] = columns[i];
     }

@@ -44,7 +44,7 @@ public:
                   path.empty() ? directory_ : std::string(path), detail::file_stem(found), ".npy",
                   detail::npy_bytes(tensor)};
     if (path.ends_with(".npy")) {
-      const std::size_t name = path.find_last_of('/') + 1; // 0 if there is no slash
+      const std::size_t name = detail::file_name_start(path);
       file.directory = path.substr(0, name);
       file.stem = path.substr(name, path.size() - name - 4);
     }

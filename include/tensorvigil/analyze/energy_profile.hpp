@@ -14,9 +14,9 @@
 #include <tensorvigil/analyze/energy_profile/rapl.hpp>
 #include <tensorvigil/analyze/energy_profile/source.hpp>
 #include <tensorvigil/config/debug_config.hpp>
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/core/gauges.hpp>
+#include <tensorvigil/os/clock.hpp>
 #include <tensorvigil/simd/float_environment.hpp>
 
 namespace tensorvigil {

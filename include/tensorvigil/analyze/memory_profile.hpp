@@ -11,11 +11,11 @@
 #include <tensorvigil/analyze/memory_profile/process_judge.hpp>
 #include <tensorvigil/analyze/memory_profile/statement.hpp>
 #include <tensorvigil/analyze/memory_profile/waste.hpp>
-#include <tensorvigil/collect/info/process_meter.hpp>
 #include <tensorvigil/config/debug_config.hpp>
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/core/gauges.hpp>
+#include <tensorvigil/os/clock.hpp>
+#include <tensorvigil/os/process.hpp>
 #include <tensorvigil/simd/float_environment.hpp>
 
 namespace tensorvigil {
@@ -231,7 +231,7 @@ private:
       return false;
     }
     sampled_at_ = now;
-    resident_ = detail::collecting::process_meter::resident_bytes();
+    resident_ = detail::resident_bytes();
     peak_resident_ = std::max(peak_resident_, resident_);
     if (resident_ && !host_gives_usage_) {
       // A healthy process gains pages for a long time, as it first touches its code and its heap.

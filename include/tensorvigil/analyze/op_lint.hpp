@@ -13,8 +13,8 @@
 #include <tensorvigil/analyze/op_lint/op_checker.hpp>
 #include <tensorvigil/analyze/op_lint/value_rules.hpp>
 #include <tensorvigil/config/debug_config.hpp>
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/concepts.hpp>
+#include <tensorvigil/os/clock.hpp>
 #include <tensorvigil/simd/float_environment.hpp>
 
 namespace tensorvigil {

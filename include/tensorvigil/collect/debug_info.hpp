@@ -19,6 +19,7 @@
 #include <tensorvigil/config/debug_config.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/core/grown_to.hpp>
+#include <tensorvigil/os/process.hpp>
 
 namespace tensorvigil::collect {
 
@@ -119,7 +120,7 @@ public:
   void on_finding(const finding& found) {
     info::environment_info environment;
     if (!found.recorded_at) { // else it arose in another process
-      environment = {.memory_usage = process_.resident_bytes(), .cpu_usage = process_.cpu_usage()};
+      environment = {.memory_usage = detail::resident_bytes(), .cpu_usage = process_.cpu_usage()};
     }
     if (const info::figure reported = health_.latest_memory()) {
       environment.memory_usage = static_cast<std::uint64_t>(std::clamp(*reported, 0.0, 0x1p63));

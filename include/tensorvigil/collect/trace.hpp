@@ -7,11 +7,11 @@
 #include <string_view>
 #include <utility>
 
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/core/gate.hpp>
 #include <tensorvigil/core/private_analysis.hpp>
 #include <tensorvigil/io/trace/writer.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::collect {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include <tensorvigil/core/activity.hpp>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail {
 

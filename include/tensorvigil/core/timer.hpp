@@ -9,8 +9,8 @@
 #include <vector>
 
 #include <tensorvigil/core/attributes.hpp>
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/command.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail {
 

@@ -12,9 +12,9 @@
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/config_error.hpp>
 #include <tensorvigil/io/config_reader.hpp>
-#include <tensorvigil/io/config_storage.hpp>
 #include <tensorvigil/io/config_syntax.hpp>
 #include <tensorvigil/io/config_writer.hpp>
+#include <tensorvigil/io/whole_file.hpp>
 
 // A debug_config as JSON. Link tensorvigil::json.
 namespace tensorvigil {
@@ -84,8 +84,8 @@ inline std::vector<std::string> drop_foreign_settings(config_tree& root) {
 
 [[nodiscard]] inline loaded_config load_config(std::string_view path) {
   std::string bytes;
-  if (const auto error = detail::read_file_start(std::string(path), max_config_bytes + 1, bytes)) {
-    return detail::failed_load(path, {.reason = "cannot be read: " + error.message() + "."});
+  if (const auto error = detail::read_file(std::string(path), bytes, max_config_bytes + 1)) {
+    return detail::failed_load(path, {.reason = error->reason});
   }
   return parse_config(bytes, path);
 }
@@ -116,8 +116,7 @@ inline std::vector<std::string> drop_foreign_settings(config_tree& root) {
     return formatted.error;
   }
   if (const auto error = detail::replace_file(std::string(path), formatted.text)) {
-    return config_error{.file = std::string(path),
-                        .reason = "cannot be written: " + error.message() + "."};
+    return config_error{.file = std::string(path), .reason = error->reason};
   }
   return std::nullopt;
 }

@@ -12,12 +12,12 @@
 #include <tensorvigil/core/event.hpp>
 #include <tensorvigil/core/tensor_data.hpp>
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/descriptor.hpp>
 #include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/json_builder.hpp>
 #include <tensorvigil/io/new_file.hpp>
 #include <tensorvigil/io/npy_writer.hpp>
-#include <tensorvigil/io/path.hpp>
+#include <tensorvigil/os/descriptor.hpp>
+#include <tensorvigil/os/path.hpp>
 
 namespace tensorvigil::detail {
 
@@ -66,7 +66,7 @@ public:
     if (error) {
       return failure{path, {}, error.message() + "."};
     }
-    const std::string_view file = std::string_view(path).substr(path.find_last_of('/') + 1);
+    const std::string_view file = std::string_view(path).substr(file_name_start(path));
     std::optional<failure> failed = append(line_for(event, file));
     if (failed) {
       std::remove(path.c_str());
@@ -83,7 +83,7 @@ private:
   /// A folder such as "." or "/" has no name to number, so the copies go inside it.
   static std::string stem_of(const std::string& folder) {
     const std::string path = folder.substr(0, folder.find_last_not_of('/') + 1);
-    const std::string name = path.substr(path.find_last_of('/') + 1);
+    const std::string name = path.substr(file_name_start(path));
     return name.find_first_not_of('.') == std::string::npos ? join_path(folder, "dump") : path;
   }
 

@@ -1,22 +1,18 @@
 #pragma once
 
-#include <cerrno>
 #include <compare>
 #include <cstdint>
-#include <cstdio>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include <sys/stat.h>
-
 #include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/json_builder.hpp>
 #include <tensorvigil/io/json_cursor.hpp>
 #include <tensorvigil/io/line_reader.hpp>
-#include <tensorvigil/io/new_file.hpp>
+#include <tensorvigil/io/whole_file.hpp>
 
 // The times of a run, to hold a later one against. docs/kernel_profile.md describes the file.
 namespace tensorvigil::detail::kernels {
@@ -64,27 +60,8 @@ inline std::string baseline_text(const baseline& times) {
   return out += "\n]}\n";
 }
 
-/// An earlier file is replaced only by a whole one.
 inline std::optional<failure> write_baseline(const baseline& times, const std::string& path) {
-  struct stat found = {};
-  if (path.empty() || (::stat(path.c_str(), &found) == 0 && !S_ISREG(found.st_mode))) {
-    return failure{.file = path, .reason = "a baseline needs the path of a plain file."};
-  }
-  const std::string contents = baseline_text(times);
-  const std::size_t name = path.rfind('/') + 1;
-  const written_file draft =
-      write_new_file(path.substr(0, name), path.substr(name), ".part", [&](std::FILE* file) {
-        return std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-      });
-  if (draft.error) {
-    return failure{path, {}, text({"cannot be written: ", draft.error.message(), "."})};
-  }
-  if (std::rename(draft.path.c_str(), path.c_str()) != 0) {
-    failure fault{.file = path, .reason = system_reason("cannot be written: ")};
-    std::remove(draft.path.c_str());
-    return fault;
-  }
-  return std::nullopt;
+  return replace_file(path, baseline_text(times));
 }
 
 inline void read_baseline_entry(json_cursor& json, baseline& into) {

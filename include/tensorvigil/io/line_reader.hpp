@@ -11,9 +11,9 @@
 #include <utility>
 
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/descriptor.hpp>
 #include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/json_text.hpp>
+#include <tensorvigil/os/descriptor.hpp>
 
 namespace tensorvigil {
 

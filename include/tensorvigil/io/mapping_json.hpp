@@ -13,10 +13,10 @@
 #include <tensorvigil/config/validate.hpp>
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/config_error.hpp>
-#include <tensorvigil/io/config_storage.hpp>
 #include <tensorvigil/io/config_suggestion.hpp>
 #include <tensorvigil/io/config_syntax.hpp>
 #include <tensorvigil/io/tensor_mapping.hpp>
+#include <tensorvigil/io/whole_file.hpp>
 
 namespace tensorvigil {
 
@@ -215,8 +215,8 @@ private:
   loaded_mapping loaded;
   std::string bytes;
   detail::config_tree root;
-  if (const auto error = detail::read_file_start(path, max_config_bytes + 1, bytes)) {
-    loaded.error = {.reason = "cannot be read: " + error.message() + "."};
+  if (const auto error = detail::read_file(path, bytes, max_config_bytes + 1)) {
+    loaded.error = {.reason = error->reason};
   } else if (bytes.empty()) {
     loaded.error = {.reason = "is empty."};
   } else {

@@ -8,7 +8,8 @@
 #include <system_error>
 
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/path.hpp>
+#include <tensorvigil/os/native_file.hpp>
+#include <tensorvigil/os/path.hpp>
 
 namespace tensorvigil::detail {
 
@@ -44,7 +45,7 @@ written_file write_new_file(const std::string& directory, std::string_view stem,
     const std::string name =
         copy == 1 ? text({stem, extension}) : text({stem, "-", copy, extension});
     result.path = join_path(directory, name);
-    file = std::fopen(result.path.c_str(), "wbx");
+    file = native::create_stream(result.path.c_str());
     result.error = file != nullptr || errno == EEXIST ? std::error_code() : last_error();
   }
   if (file != nullptr) {

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include <tensorvigil/core/attributes.hpp>
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/concepts.hpp>
+#include <tensorvigil/os/clock.hpp>
 #include <tensorvigil/pipeline/plan.hpp>
 
 namespace tensorvigil::detail {

@@ -3,15 +3,8 @@
 #include <atomic>
 #include <cerrno>
 
-#if __has_include(<unistd.h>)
-#include <ctime>
-#include <sched.h>
-#else
-#include <chrono>
-#include <thread>
-#endif
-
 #include <tensorvigil/core/attributes.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail {
 
@@ -34,27 +27,18 @@ public:
 private:
   static constexpr int spins = 256;
   static constexpr int yields = 16;
-  static constexpr long sleep_nanoseconds = 100'000;
 
   TENSORVIGIL_NOINLINE void wait() noexcept {
     int tries = 0;
     while (held_.load(std::memory_order_relaxed) ||
            held_.exchange(true, std::memory_order_acquire)) {
-      if (tries >= spins) {
-        give_way(tries == spins + yields);
+      if (tries == spins + yields) {
+        sleep_briefly();
+      } else if (tries >= spins) {
+        yield_thread();
       }
       tries += tries < spins + yields ? 1 : 0;
     }
-  }
-
-  static void give_way(bool sleep) noexcept {
-#if __has_include(<unistd.h>)
-    const timespec pause{0, sleep_nanoseconds};
-    static_cast<void>(sleep ? nanosleep(&pause, nullptr) : sched_yield());
-#else
-    sleep ? std::this_thread::sleep_for(std::chrono::nanoseconds(sleep_nanoseconds))
-          : std::this_thread::yield();
-#endif
   }
 
   std::atomic<bool> held_{false};

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/core/gate.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil {
 

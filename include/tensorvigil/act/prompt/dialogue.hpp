@@ -6,9 +6,9 @@
 #include <string_view>
 #include <utility>
 
+#include <tensorvigil/act/prompt/console.hpp>
 #include <tensorvigil/act/prompt/inspector.hpp>
 #include <tensorvigil/act/prompt/stop_commands.hpp>
-#include <tensorvigil/io/terminal.hpp>
 
 namespace tensorvigil::detail {
 

@@ -6,11 +6,10 @@
 #include <string_view>
 #include <utility>
 
-#include <dlfcn.h>
-
 #include <tensorvigil/analyze/energy_profile.hpp>
 #include <tensorvigil/core/pattern.hpp>
 #include <tensorvigil/core/text.hpp>
+#include <tensorvigil/os/shared_library.hpp>
 
 namespace tensorvigil {
 
@@ -22,11 +21,9 @@ class nvml_library {
 public:
   using device = void*;
 
-  explicit nvml_library(const std::string& path)
-      : handle_(::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-    if (handle_ == nullptr) {
-      const char* const reason = ::dlerror();
-      failure_ = text({"it cannot be loaded: ", quoted{reason != nullptr ? reason : path}});
+  explicit nvml_library(const std::string& path) : library_(path) {
+    if (!library_.failure().empty()) {
+      failure_ = text({"it cannot be loaded: ", quoted{library_.failure()}});
     } else if (const int status = call("nvmlInit_v2"); status != 0) {
       failure_ = failed("nvmlInit_v2", status);
     }
@@ -39,9 +36,6 @@ public:
     if (failure_.empty()) { // NVML counts its users, so the host's own use goes on
       (void)call("nvmlShutdown");
     }
-    if (handle_ != nullptr) {
-      ::dlclose(handle_);
-    }
   }
 
   /// Empty if it is ready.
@@ -51,12 +45,12 @@ public:
 
   template <class... Arguments>
   [[nodiscard]] int call(const char* name, Arguments... arguments) const {
-    auto* const function = find<int(Arguments...)>(name);
+    auto* const function = library_.find<int(Arguments...)>(name);
     return function != nullptr ? function(arguments...) : function_not_found;
   }
 
   [[nodiscard]] std::string failed(const char* name, int status) const {
-    auto* const describe = find<const char*(int)>("nvmlErrorString");
+    auto* const describe = library_.find<const char*(int)>("nvmlErrorString");
     const char* const words = describe != nullptr ? describe(status) : nullptr;
     if (words == nullptr) {
       return status == function_not_found ? text({"the library has no ", name})
@@ -77,12 +71,7 @@ public:
 private:
   static constexpr int function_not_found = 13;
 
-  template <class Signature>
-  [[nodiscard]] Signature* find(const char* name) const noexcept {
-    return reinterpret_cast<Signature*>(::dlsym(handle_, name));
-  }
-
-  void* handle_;
+  shared_library library_;
   std::string failure_;
 };
 

@@ -17,7 +17,7 @@
 
 #include <tensorvigil/analyze/energy_profile/meter.hpp>
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/descriptor.hpp>
+#include <tensorvigil/os/descriptor.hpp>
 
 namespace tensorvigil {
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <tensorvigil/analyze/kernel_profile/peaks.hpp>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
 #include <tensorvigil/simd/dispatch.hpp>
 #include <tensorvigil/stat/finite_check.hpp>
 

@@ -9,9 +9,9 @@
 #include <optional>
 #include <thread>
 
-#include <tensorvigil/analyze/kernel_profile/run_delay.hpp>
 #include <tensorvigil/analyze/kernel_profile/timeline.hpp>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
+#include <tensorvigil/os/run_delay.hpp>
 
 namespace tensorvigil::detail::kernels {
 

@@ -10,7 +10,7 @@
 #include <tensorvigil/analyze/rank_check/facts.hpp>
 #include <tensorvigil/analyze/rank_check/judge.hpp>
 #include <tensorvigil/config/debug_config.hpp>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil {
 

@@ -96,7 +96,7 @@ public:
   }
 
   [[nodiscard]] bool is_being_written() const noexcept {
-    return descriptor::to_read(trace_.segments.back().path).is_claimed();
+    return descriptor::is_claimed(trace_.segments.back().path);
   }
 
   tally counts;

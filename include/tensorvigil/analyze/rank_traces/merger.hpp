@@ -12,7 +12,7 @@
 #include <tensorvigil/analyze/rank_check/judge.hpp>
 #include <tensorvigil/analyze/rank_traces/cursor.hpp>
 #include <tensorvigil/analyze/rank_traces/losses.hpp>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail::ranks {
 

@@ -15,7 +15,7 @@
 #include <tensorvigil/backend/cuda/events.cuh>
 #include <tensorvigil/backend/cuda/held_call.hpp>
 #include <tensorvigil/backend/cuda/reducer.cuh>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail::gpu {
 

@@ -12,7 +12,7 @@
 #include <tensorvigil/backend/ggml/arguments.hpp>
 #include <tensorvigil/backend/ggml/node.hpp>
 #include <tensorvigil/backend/ggml/walk.hpp>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
 #include <tensorvigil/probe.hpp>
 
 namespace tensorvigil::detail::ggml {

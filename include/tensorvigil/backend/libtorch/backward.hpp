@@ -13,7 +13,7 @@
 #include <torch/csrc/autograd/functions/accumulate_grad.h>
 
 #include <tensorvigil/backend/libtorch/lane.hpp>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail::libtorch {
 

@@ -16,7 +16,7 @@
 #include <tensorvigil/backend/libtorch/lane.hpp>
 #include <tensorvigil/backend/libtorch/op_traits.hpp>
 #include <tensorvigil/backend/libtorch/whole_numbers.hpp>
-#include <tensorvigil/core/clock.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail::libtorch {
 

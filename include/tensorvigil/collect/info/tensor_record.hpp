@@ -10,8 +10,8 @@
 #include <tensorvigil/collect/flow/frame.hpp>
 #include <tensorvigil/collect/info/binning.hpp>
 #include <tensorvigil/collect/info/records.hpp>
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/event.hpp>
+#include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail::collecting {
 

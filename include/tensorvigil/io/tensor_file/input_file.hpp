@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,13 +8,10 @@
 #include <string>
 #include <utility>
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <tensorvigil/io/failure.hpp>
+#include <tensorvigil/os/descriptor.hpp>
 
-// The readers' only POSIX calls. Files are read, not mapped: a checkpoint that is overwritten while
+// Files are read, not mapped: a checkpoint that is overwritten while
 // it is mapped kills the process, and a copy that stays in the cache costs little.
 namespace tensorvigil::detail {
 
@@ -31,33 +27,21 @@ struct found_file {
 /// Reads at any offset. After an error, every read fails.
 class input_file {
 public:
-  explicit input_file(const std::string& path)
-      // Without O_NONBLOCK, opening a FIFO waits for a writer.
-      : descriptor_(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)),
-        found_{path} {
-    struct stat status = {};
-    if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) {
+  explicit input_file(const std::string& path) : file_(descriptor::to_examine(path)), found_{path} {
+    const std::optional<native::file_status> status = file_.status();
+    if (!status) {
       fail(system_reason("cannot be read: "));
-    } else if (!S_ISREG(status.st_mode)) {
+    } else if (status->kind != native::file_kind::regular) {
       fail("is not a regular file. Save what a pipe or device gives to a file first.");
     } else {
-      found_.size = static_cast<std::uint64_t>(status.st_size);
-      found_.modified = status.st_mtime;
+      found_.size = status->size;
+      found_.modified = status->modified;
     }
   }
 
   explicit input_file(const found_file& earlier) : input_file(earlier.path) {
     if (!error_ && found_ != earlier) {
       fail(changed);
-    }
-  }
-
-  input_file(const input_file&) = delete;
-  input_file& operator=(const input_file&) = delete;
-
-  ~input_file() {
-    if (descriptor_ >= 0) {
-      ::close(descriptor_);
     }
   }
 
@@ -71,14 +55,14 @@ public:
   /// Fills `out`, which the caller knows to lie within the file.
   bool read(std::uint64_t offset, std::span<std::byte> out) {
     while (!error_ && !out.empty()) {
-      const auto got = ::pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
-      if (got > 0) {
-        offset += static_cast<std::uint64_t>(got);
-        out = out.subspan(static_cast<std::size_t>(got));
-      } else if (got == 0) {
-        fail(changed);
-      } else if (errno != EINTR) {
+      const std::optional<std::size_t> got = file_.read_at(offset, out.data(), out.size());
+      if (!got) {
         fail(system_reason("cannot be read: "));
+      } else if (*got == 0) {
+        fail(changed);
+      } else {
+        offset += *got;
+        out = out.subspan(*got);
       }
     }
     return !error_;
@@ -97,7 +81,7 @@ private:
     error_ = {.file = found_.path, .reason = std::move(reason)};
   }
 
-  int descriptor_;
+  descriptor file_;
   found_file found_;
   std::optional<failure> error_;
 };

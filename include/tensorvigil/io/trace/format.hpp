@@ -9,6 +9,7 @@
 #include <tensorvigil/core/channel.hpp>
 #include <tensorvigil/core/non_finite_counts.hpp>
 #include <tensorvigil/core/text.hpp>
+#include <tensorvigil/os/path.hpp>
 
 // What the writer and the reader of traces agree on. docs/traces.md describes the format.
 namespace tensorvigil {
@@ -50,7 +51,7 @@ inline constexpr channel_column channel_columns[] = {{"non_finite", &channel_cou
 
 /// What stands before and after the number in the names of a trace's later files.
 inline std::pair<std::string, std::string> segment_affixes(std::string_view path) {
-  const std::size_t name = path.rfind('/') + 1; // 0 if there is no folder
+  const std::size_t name = file_name_start(path);
   const std::size_t dot = path.rfind('.');
   const std::size_t stem_end = dot != std::string_view::npos && dot > name ? dot : path.size();
   return {text({path.substr(0, stem_end), ".segment-"}), std::string(path.substr(stem_end))};

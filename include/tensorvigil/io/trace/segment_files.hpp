@@ -9,10 +9,10 @@
 #include <string_view>
 #include <system_error>
 
-#include <tensorvigil/io/descriptor.hpp>
 #include <tensorvigil/io/failure.hpp>
-#include <tensorvigil/io/path.hpp>
 #include <tensorvigil/io/trace/format.hpp>
+#include <tensorvigil/os/descriptor.hpp>
+#include <tensorvigil/os/path.hpp>
 
 namespace tensorvigil::detail::tracing {
 
@@ -85,10 +85,9 @@ private:
   };
 
   bool open_next() {
-    const std::size_t folder = base_.rfind('/');
-    if (const std::error_code error = folder != std::string::npos && folder != 0
-                                          ? make_directories(base_.substr(0, folder))
-                                          : std::error_code()) {
+    const std::size_t folder = file_name_start(base_);
+    if (const std::error_code error =
+            folder > 1 ? make_directories(base_.substr(0, folder - 1)) : std::error_code()) {
       failed_ = {.file = base_, .reason = "cannot be written: " + error.message() + "."};
       return false;
     }

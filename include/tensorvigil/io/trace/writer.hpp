@@ -11,13 +11,14 @@
 #include <utility>
 #include <vector>
 
-#include <tensorvigil/core/clock.hpp>
 #include <tensorvigil/core/event.hpp>
 #include <tensorvigil/io/json_builder.hpp>
 #include <tensorvigil/io/trace/encode.hpp>
 #include <tensorvigil/io/trace/encode_analysis.hpp>
 #include <tensorvigil/io/trace/kept_lines.hpp>
 #include <tensorvigil/io/trace/segment_files.hpp>
+#include <tensorvigil/os/clock.hpp>
+#include <tensorvigil/os/process.hpp>
 
 namespace tensorvigil::detail::tracing {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -9,11 +10,32 @@
 #include <filesystem>
 #else
 #include <sys/stat.h>
+#include <unistd.h>
 #endif
 
 // The little of <filesystem> that the actions need. That header would be a tenth of the time that
 // the umbrella takes to compile.
 namespace tensorvigil::detail {
+
+/// Where the last part of a path begins: 0 if it has no folder.
+inline std::size_t file_name_start(std::string_view path) noexcept {
+#if defined(_WIN32)
+  return path.find_last_of("/\\:") + 1;
+#else
+  return path.rfind('/') + 1;
+#endif
+}
+
+/// Empty if it cannot be told.
+inline std::string working_directory() {
+#if defined(_WIN32)
+  std::error_code unknown;
+  return std::filesystem::current_path(unknown).string();
+#else
+  char path[4096];
+  return ::getcwd(path, sizeof(path)) != nullptr ? path : "";
+#endif
+}
 
 /// `path`, taken from `base` unless it is absolute.
 inline std::string join_path(std::string_view base, std::string_view path) {

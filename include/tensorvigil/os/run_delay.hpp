@@ -14,7 +14,7 @@
 #include <unistd.h>
 #endif
 
-namespace tensorvigil::detail::kernels {
+namespace tensorvigil::detail {
 
 /// How long the calling thread has stood ready while others had the CPU. No statistic of times can
 /// tell that from a slow op: a long op loses the CPU in every call, and a short one hardly ever.
@@ -57,4 +57,4 @@ private:
   std::optional<std::uint64_t> delay_;
 };
 
-} // namespace tensorvigil::detail::kernels
+} // namespace tensorvigil::detail

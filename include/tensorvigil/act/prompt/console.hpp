@@ -6,30 +6,9 @@
 #include <string>
 #include <string_view>
 
-#ifdef _WIN32
-#include <io.h>
-#else
-#include <unistd.h>
-#endif
+#include <tensorvigil/os/terminal.hpp>
 
 namespace tensorvigil::detail {
-
-inline bool is_terminal(std::FILE* file) noexcept {
-#ifdef _WIN32
-  return _isatty(_fileno(file)) != 0;
-#else
-  return isatty(fileno(file)) != 0;
-#endif
-}
-
-/// A background job that reads its terminal is suspended until someone notices.
-inline bool in_foreground([[maybe_unused]] std::FILE* terminal) noexcept {
-#ifdef _WIN32
-  return true;
-#else
-  return tcgetpgrp(fileno(terminal)) == getpgrp();
-#endif
-}
 
 /// Where a dialogue takes place: the given files, or else standard input and standard error.
 class console {
