@@ -115,7 +115,7 @@ void measure_subtraction() {
     }));
     debug.end_step();
   }
-  const tv::kernel_report report = debug.get<tv::kernel_profile>().result();
+  const tv::kernel_result report = debug.get<tv::kernel_profile>().result();
   std::printf("With a probe within, an op took %.2f times its own work; the profile gives %.3f for "
               "it and %.3f for the step.\n",
               median(whole) / median(alone), report.ops.at(0).seconds.p50 / median(alone),

@@ -66,7 +66,7 @@ void graph_growth() {
       const tv::pipeline<tv::backend::raw, tv::graph_analysis> debug{
           tv::graph_analysis{.max_ops = ops}};
       run_graph(debug, ops);
-      const tv::graph_report graph = debug.get<tv::graph_analysis>().result();
+      const tv::graph_result graph = debug.get<tv::graph_analysis>().result();
       const tv::analysis table = graph.to_analysis();
       best = std::min(best, static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC);
       held = heap() - before;

@@ -65,7 +65,7 @@ double measure(const fs::path& folder, std::size_t count, int steps, double firs
   double seconds = 0;
   for (int round = 0; round < 3; ++round) {
     const std::clock_t began = std::clock();
-    const tv::merged_ranks merged =
+    const tv::merge_result merged =
         tv::merge_ranks(paths, {.config = {.enable_load_balancing_analysis = false}});
     const double took = static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC;
     seconds = round == 0 ? took : std::min(seconds, took);

@@ -34,7 +34,7 @@ int main() {
   }
   debug.parameter("head.weight", tv::view(embedding.data(), {100, 16}));
 
-  const tv::architecture model = debug.get<tv::architecture_analysis>().result();
+  const tv::architecture_result model = debug.get<tv::architecture_analysis>().result();
   const tv::analysis worded = model.to_analysis();
   std::puts(worded.headline.c_str());
   for (const std::string& note : worded.notes) {

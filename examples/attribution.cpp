@@ -46,7 +46,7 @@ int main() {
   std::puts(integrated.to_analysis().headline.c_str());
 
   // Everything that a configuration asks for. `debug.record(all)` would put it in the report.
-  const tv::interpretation all = tv::interpret(tv::interpretability_config{}, task);
+  const tv::interpretation_result all = tv::interpret(tv::interpretability_config{}, task);
   for (const auto& note : all.to_analysis().notes) {
     std::printf("  %s\n", note.c_str());
   }

@@ -59,7 +59,7 @@ int main() {
   const tensor score = apply(debug, "score", "log", [](float v) { return std::log(v); }, hidden);
   debug.end_step();
 
-  const tv::graph_report graph = debug.get<tv::graph_analysis>().result();
+  const tv::graph_result graph = debug.get<tv::graph_analysis>().result();
   std::puts(graph.to_analysis().headline.c_str());
   std::puts(graph.to_dot().c_str()); // for `dot -Tsvg`
   const bool placed = graph.fault && graph.ops[graph.fault->op].name == score.name;

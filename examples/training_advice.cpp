@@ -44,7 +44,7 @@ int main() {
 
   tv::loss_landscape<> around;
   around.add("fc.weight", tv::mutable_view(weight.data(), {8, 8}));
-  const tv::landscape shape = around.run(loss, gradient);
+  const tv::landscape_result shape = around.run(loss, gradient);
   std::puts(shape.to_analysis().headline.c_str());
 
   const double factor = advice.parameters[0].rate_factor.value_or(1);

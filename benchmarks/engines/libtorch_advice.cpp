@@ -66,7 +66,7 @@ bool check_resnet18() {
   const auto watch = tv::attach(debug, model);
   model.forward(image).sum().backward();
   debug.end_step();
-  const tv::architecture found = debug.get<tv::architecture_analysis>().result();
+  const tv::architecture_result found = debug.get<tv::architecture_analysis>().result();
   const tv::analysis worded = found.to_analysis();
   std::puts(worded.headline.c_str());
   for (const std::string& note : worded.notes) {
@@ -165,7 +165,7 @@ bool check_sharpness(const Tensor& digits) {
 
   tv::loss_landscape<tv::backend::libtorch> around;
   around.add("fc1", model.weights[0]).add("fc2", model.weights[1]);
-  const tv::landscape found =
+  const tv::landscape_result found =
       around.run([&] { return model.loss(rows).item<double>(); },
                  [&] {
                    const Tensor all = slopes_of(model.loss(rows), false);

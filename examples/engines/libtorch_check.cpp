@@ -158,7 +158,7 @@ int forecast(torch::jit::Module& model, const std::vector<c10::IValue>& inputs,
   const torch::jit::GraphOptimizerEnabledGuard ops_as_written(false);
   model.forward(inputs);
 
-  const tv::forecast seen = debug.get<tv::precision_forecast>().result();
+  const tv::forecast_result seen = debug.get<tv::precision_forecast>().result();
   const tv::analysis result = seen.to_analysis();
   std::puts(result.headline.c_str());
   for (const tv::finding& found : result.findings) {

@@ -28,7 +28,7 @@ std::vector<float> distinct_values(std::size_t count) {
   return out;
 }
 
-tv::architecture described(const describer& debug) {
+tv::architecture_result described(const describer& debug) {
   return debug.get<tv::architecture_analysis>().result();
 }
 
@@ -79,7 +79,7 @@ TEST_CASE("parameters count once, in their own dtypes, and apart from buffers", 
     debug.parameter("head.weight", tv::view(table.data(), {4, 10}, {1, 4}));
     debug.end_step();
   }
-  const tv::architecture model = described(debug);
+  const tv::architecture_result model = described(debug);
   const tv::module_size total = model.total.value_or(tv::module_size{});
   CHECK(total.parameters == 84);
   CHECK(total.bytes == 80U * 4 + 4 * 2);
@@ -106,7 +106,7 @@ TEST_CASE("identical units are listed until they part, and never raised", "[arch
   describer debug;
   std::vector<float> weight = {1, 2, 3, 4, 5, 6, 1, 2, 3};
   debug.parameter("fc.weight", tv::view(weight.data(), {3, 3}));
-  const tv::architecture before = described(debug);
+  const tv::architecture_result before = described(debug);
   REQUIRE(before.symmetry.size() == 1);
   CHECK(before.symmetry[0].copies == 1);
   CHECK(before.symmetry[0].second == 2);
@@ -145,7 +145,7 @@ TEST_CASE("windows may be uneven, dilated, or out of reach", "[architecture]") {
     tell(debug, "upsample_nearest2d", {3}, 4);
   }
   tell(debug, "conv2d", {4}, 5, {{"stride", "[1, 1]"}}, {8, 8, 99, 99});
-  const tv::architecture model = described(debug);
+  const tv::architecture_result model = described(debug);
   CHECK(model.fields.back().size == tv::axes{2, 26});
   CHECK(model.fields.front().size == tv::axes{2});
   CHECK(contains(model.notes.at(0), "is not known from"));
@@ -154,7 +154,7 @@ TEST_CASE("windows may be uneven, dilated, or out of reach", "[architecture]") {
 TEST_CASE("a user's windows stand in for the ops", "[architecture]") {
   const tv::sliding_window windows[] = {{5, 2}, {3, 1, 2, "last"}, {3, 0}};
   const describer debug{tv::architecture_analysis{.windows = windows}};
-  const tv::architecture model = described(debug);
+  const tv::architecture_result model = described(debug);
   CHECK(model.fields.back().size == tv::axes{13});
   CHECK(model.fields.back().layer == "last");
   CHECK(contains(model.notes.at(0), "from window 3 on"));
@@ -164,7 +164,7 @@ TEST_CASE("rows of NaN are not taken for identical units", "[architecture]") {
   describer debug;
   const std::vector<float> lost(64, std::numeric_limits<float>::quiet_NaN());
   debug.parameter("fc.weight", tv::view(lost.data(), {8, 8}));
-  const tv::architecture model = described(debug);
+  const tv::architecture_result model = described(debug);
   CHECK(model.symmetry.empty());
   CHECK(contains(model.notes.at(0), "non-finite values"));
 }

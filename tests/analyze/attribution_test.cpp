@@ -396,7 +396,7 @@ TEST_CASE("interpret runs what a config asks for, and substitutes nothing", "[at
   const tv::attention_maps maps{{tv::view(identity, {2, 2})}};
   tv::attribution_task task = network_task();
   task.background = tv::view(identity, {2, 2, 3}, {1, 0, 0});
-  const tv::interpretation all = tv::interpret(config, task, maps);
+  const tv::interpretation_result all = tv::interpret(config, task, maps);
 
   task.background_size = 1;
   for (const tv::attribution_result& alone :
@@ -420,7 +420,7 @@ TEST_CASE("interpret runs what a config asks for, and substitutes nothing", "[at
   config.max_attention_seq_length = 1;
   config.enable_feature_attribution = config.enable_lime = false;
   config.enable_counterfactual_generation = false;
-  const tv::interpretation limited = tv::interpret(config, task, maps);
+  const tv::interpretation_result limited = tv::interpret(config, task, maps);
   REQUIRE(limited.results.size() == 2);
   check_reason(limited.results[0], "`max_attention_seq_length` is 1", status::unavailable);
   check_reason(limited.results[1], "at least 24", status::unavailable);

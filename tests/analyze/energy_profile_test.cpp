@@ -79,7 +79,7 @@ struct run : heard {
     debug.end_step();
   }
 
-  [[nodiscard]] tv::energy_report result() const {
+  [[nodiscard]] tv::energy_result result() const {
     return debug.get<tv::energy_profile>().result();
   }
 
@@ -214,7 +214,7 @@ TEST_CASE("energy: RAPL's packages and DRAM add up, and what they include does n
     linked.debug.tokens(21);
     tree.step(linked, 0.5);
   }
-  const tv::energy_report report = linked.result();
+  const tv::energy_result report = linked.result();
   CHECK(is(report.total.joules, 408, measured));
   CHECK(is(report.total.watts, 204, measured));
   CHECK(is(report.total.joules_per_step, 102, measured));
@@ -351,7 +351,7 @@ TEST_CASE("energy: a source that dies, resets or is misread spoils no other figu
     play({0, 0, 1e9 + 20, 1e9 + 24});
     followed = 3;
   }
-  const tv::energy_report report = watched.result();
+  const tv::energy_result report = watched.result();
   CHECK(is(report.sources.at(0).joules, 60, measured));
   CHECK(is(report.total.joules, 60 + 4 * followed, estimated));
   CHECK(is(report.total.joules_per_step, 14, estimated));
@@ -474,14 +474,14 @@ TEST_CASE("energy: cost and CO2 come only from what the user gave") {
     watched.step(3600);
     return watched.result();
   };
-  const auto says = [](const tv::energy_report& report, std::string_view part) {
+  const auto says = [](const tv::energy_result& report, std::string_view part) {
     std::string all;
     for (const std::string& note : report.notes) {
       all += note;
     }
     return contains(all, part);
   };
-  const tv::energy_report bare = after_2_kwh({.region = "EU-North"});
+  const tv::energy_result bare = after_2_kwh({.region = "EU-North"});
   CHECK((!bare.cost && !bare.co2_kg && !bare.facility_kwh));
   CHECK(says(bare, "energy_price_per_kwh was not given"));
   CHECK(says(bare, "region \"EU-North\" alone gives no intensity"));

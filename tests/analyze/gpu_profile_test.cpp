@@ -44,7 +44,7 @@ static_assert(std::is_trivially_destructible_v<tv::gpu_profile>);
 static_assert(
     std::is_empty_v<tv::pipeline<tv::backend::raw, tv::when<false, tv::on<tv::gpu_profile>>>>);
 
-tv::gpu_report report_of(const debugger& debug) {
+tv::gpu_result report_of(const debugger& debug) {
   return debug.get<tv::gpu_profile>().result();
 }
 
@@ -97,7 +97,7 @@ TEST_CASE("gpu_profile keeps each device's figures apart from the others' and th
     mixed_step(debug);
   }
   debug.capacity({"cuda:1", 10 * giga, 9 * giga});
-  const tv::gpu_report report = report_of(debug);
+  const tv::gpu_result report = report_of(debug);
   REQUIRE(report.devices.size() == 2);
   const tv::device_profile& full = report.devices[0];
   CHECK(full.name == "cuda:1");

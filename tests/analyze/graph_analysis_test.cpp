@@ -59,11 +59,11 @@ void timed(tv::probe debug, std::string_view name, const std::vector<std::string
   debug.op({.name = name, .inputs = inputs, .nanoseconds = nanoseconds});
 }
 
-tv::graph_report result_of(const debugger& debug) {
+tv::graph_result result_of(const debugger& debug) {
   return debug.get<tv::graph_analysis>().result();
 }
 
-bool notes(const tv::graph_report& graph, std::string_view part) {
+bool notes(const tv::graph_result& graph, std::string_view part) {
   return std::ranges::any_of(graph.notes, [&](const auto& note) { return contains(note, part); });
 }
 
@@ -139,7 +139,7 @@ TEST_CASE("an input is the latest op of its name, or the last to write or view i
   run(debug, "relu_", {written(2)}, {at(2)});
   run(debug, "sin", {transposed(2)}, {at(4)});
   debug.end_step();
-  const tv::graph_report graph = result_of(debug);
+  const tv::graph_result graph = result_of(debug);
   CHECK(graph.step == 1);
   CHECK(graph.ops.at(2).inputs == indices{0, 1});
   CHECK(graph.ops.at(4).inputs == indices{3});
@@ -189,7 +189,7 @@ TEST_CASE("totals leave out what is unknown, and say so") {
   const tv::op_details lopsided{};
   const std::string_view input = "x";
   debug.op({.name = "odd", .inputs = {&input, 1}, .details = &lopsided});
-  const tv::graph_report graph = result_of(debug);
+  const tv::graph_result graph = result_of(debug);
   CHECK(graph.flops.value().total == 2100);
   CHECK(graph.flops.value().in_products == 2000);
   CHECK(graph.flops.value().per_byte == 2100. / (5 * 400));
@@ -283,8 +283,8 @@ TEST_CASE("a duplicate does the same to the same values") {
   run(debug, "add_", {written(2)}, {});
   run(debug, "exp", {at(2)}, {at(next++)});
 
-  const tv::graph_report graph = result_of(debug);
-  CHECK(graph.duplicates == std::vector<tv::graph_report::duplicate>{{2, 1}, {4, 3}, {6, 5}});
+  const tv::graph_result graph = result_of(debug);
+  CHECK(graph.duplicates == std::vector<tv::graph_result::duplicate>{{2, 1}, {4, 3}, {6, 5}});
   const std::vector<tv::finding> found = graph.to_analysis().findings;
   REQUIRE(found.size() == 1);
   CHECK(found[0].site == "mm");
@@ -307,11 +307,11 @@ TEST_CASE("each setting has its effect, from a configuration too") {
   const auto without = [&](bool tv::graph_analysis_config::* flag) {
     tv::debug_config config{.graph_analysis_config = low};
     config.graph_analysis_config.*flag = false;
-    const tv::graph_report graph = with(config);
+    const tv::graph_result graph = with(config);
     CHECK(notes(graph, " is off."));
     return graph;
   };
-  const tv::graph_report all = with({.graph_analysis_config = low});
+  const tv::graph_result all = with({.graph_analysis_config = low});
   CHECK(all.slow == indices{2, 1});
   CHECK(all.large == indices{2});
   CHECK((all.memory && all.flops && all.critical_path && !all.duplicates.empty()));
@@ -338,7 +338,7 @@ TEST_CASE("the first step with a fault is kept, with the op's ancestors") {
     timed(debug, "after", {awkward});
     debug.end_step();
   }
-  const tv::graph_report graph = result_of(debug);
+  const tv::graph_result graph = result_of(debug);
   CHECK(graph.step == 1);
   CHECK(graph.ops.size() == 6);
   CHECK(graph.fault.value().op == 4);
@@ -382,7 +382,7 @@ TEST_CASE("requests have graphs of their own") {
     second.activation("b", bad);
     timed(first, "c", {"a"});
   }
-  const tv::graph_report graph = result_of(debug);
+  const tv::graph_result graph = result_of(debug);
   CHECK(graph.scope == "2");
   REQUIRE(graph.ops.size() == 1);
   CHECK(graph.ops[0].inputs.empty());

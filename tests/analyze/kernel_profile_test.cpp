@@ -56,7 +56,7 @@ using wait = tv::activity_kind;
 
 constexpr std::uint64_t ms = 1'000'000;
 
-tv::kernel_report report_of(debugger& debug) {
+tv::kernel_result report_of(debugger& debug) {
   return debug.get<tv::kernel_profile>().result();
 }
 
@@ -87,7 +87,7 @@ std::optional<issue> issue_of(const tv::finding& found) {
 /// these are longer by a factor.
 void replay_steps(debugger& debug, tv::phase in, std::uint64_t unit, std::uint64_t ops,
                   std::uint64_t idle) {
-  tv::replayer<debugger> replay(debug);
+  tv::detail::replayer<debugger> replay(debug);
   tv::run_state run;
   run.phase = in;
   for (run.recorded_at = 1; run.step < 200; ++run.step) {
@@ -232,7 +232,7 @@ TEST_CASE("an op's time leaves out the ops and waits within it") {
   CHECK(op_named(debug, "middle").seconds.total == Approx(30e-9));
   CHECK(op_named(debug, "outer").seconds.total == Approx(40e-9));
   CHECK(op_named(debug, "outer").seconds.count == 1);
-  const tv::kernel_report report = report_of(debug);
+  const tv::kernel_result report = report_of(debug);
   REQUIRE(report.types.size() == 2);
   CHECK(report.types[0].seconds.total == Approx(630e-9));
   CHECK(report.types[0].share == Approx(630.0 / 650));

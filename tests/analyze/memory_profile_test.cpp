@@ -76,7 +76,7 @@ struct program {
     }
   }
 
-  [[nodiscard]] tv::memory_report result() const {
+  [[nodiscard]] tv::memory_result result() const {
     return debug.get<tv::memory_profile>().result();
   }
 
@@ -135,7 +135,7 @@ TEST_CASE("live bytes, peaks and what was live then agree with a copy made at ea
     }
   }
 
-  const tv::memory_report report = run.result();
+  const tv::memory_result report = run.result();
   CHECK(report.unknown_frees == unknown);
   CHECK_FALSE(report.estimated);
   REQUIRE(report.owners.size() == 12);
@@ -159,7 +159,7 @@ TEST_CASE("the table gives the peak, the sizes and the churn") {
   program run;
   run.allocate(3 * mib, {"fc", category::weights});
   run.train(3, [&](int step) { run.debug.freed(run.allocate(step == 1 ? mib : 512, {})); });
-  const tv::memory_report report = run.result();
+  const tv::memory_result report = run.result();
   CHECK(report.devices.at(0).sizes == std::array<std::uint64_t, 6>{2, 0, 0, 0, 2, 0});
   CHECK(report.owners.at(0).churn == 0);
   CHECK(report.owners.at(1).churn == 1);
@@ -341,7 +341,7 @@ TEST_CASE("owners that hold nothing make room for a leak, and for no owner that 
     id >= 8800 ? void(run.allocate(kib, {"history"})) : void();
   });
   CHECK(run.said() == "low history");
-  const tv::memory_report report = run.result();
+  const tv::memory_result report = run.result();
   CHECK(report.owners.size() == 4096);
   CHECK(report.owners.at(0).live_bytes == 200 * kib);
   CHECK(report.owners.at(1).owner == "loader");
@@ -403,7 +403,7 @@ TEST_CASE("with more blocks than records, large ones stay exact and the rest are
       blocks.push_back(run.allocate(100, {"small"}));
     }
   });
-  const tv::memory_report report = run.result();
+  const tv::memory_result report = run.result();
   CHECK(report.estimated);
   CHECK(run.said() == "low small");
   // Three standard deviations of a sample of 500.
@@ -425,7 +425,7 @@ TEST_CASE("owners and devices are bounded, and impossible blocks are left out") 
     run.allocate(8, {.device = std::to_string(i)});
   }
   run.allocate(~std::uint64_t{0}, {});
-  const tv::memory_report report = run.result();
+  const tv::memory_result report = run.result();
   CHECK(report.devices.size() == 64);
   CHECK(report.owners.size() == 4096 + 64);
   CHECK(report.notes.at(1).starts_with("8 blocks are left out"));
@@ -460,7 +460,7 @@ TEST_CASE("fragmentation is known only from the largest free block") {
   const tv::finding found = fixture::only_finding(run.debug);
   CHECK(found.site == "memory.pool");
   CHECK(found.measured("fragmentation") == 0.75);
-  const tv::memory_report report = run.result();
+  const tv::memory_result report = run.result();
   CHECK(report.fragmentation.size() == 3);
   CHECK(report.fragmentation.at(1).latest == 0.25);
   CHECK(report.notes.at(0).starts_with("Some capacities were left out"));
@@ -488,7 +488,7 @@ TEST_CASE("a configuration switches the profile off, or its parts") {
     config.memory_profiling_config = {.enable_leak_detection = false,
                                       .enable_pattern_analysis = false,
                                       .enable_fragmentation_monitoring = false};
-    const tv::memory_report report = leak();
+    const tv::memory_result report = leak();
     CHECK(report.owners.at(0).live_bytes == 200 * kib);
     CHECK_FALSE(report.owners.at(0).churn);
     CHECK(report.fragmentation.empty());

@@ -22,7 +22,7 @@ using forecaster = tv::pipeline<tv::backend::raw, tv::precision_forecast>;
 using floats = std::vector<float>;
 using names = std::vector<std::string>;
 
-tv::forecast result_of(const forecaster& debug) {
+tv::forecast_result result_of(const forecaster& debug) {
   return debug.get<tv::precision_forecast>().result();
 }
 
@@ -76,7 +76,7 @@ TEST_CASE("masks, integers and zeros are no reason to keep an op in f32") {
   debug.activation("tokens", std::vector<int>{100'000});
   debug.activation("zeros", floats{0, 0});
   debug.activation("probabilities", floats{1, 1e-30F});
-  const tv::forecast seen = result_of(debug);
+  const tv::forecast_result seen = result_of(debug);
   CHECK(seen.sites.size() == 3);
   CHECK(seen.keep_in_f32().empty());
   CHECK(seen.sites.at(0).output().abs_max == 2);
@@ -112,7 +112,7 @@ TEST_CASE("a forecast tells of rows that are all mask, and of a run that was not
                    tv::made_by("softmax", {{"x", tv::view(wholly.data(), {2, 2})}}));
   debug.activation("mask", floats{-std::numeric_limits<float>::infinity()});
   debug.activation("broken", floats{std::numeric_limits<float>::quiet_NaN()});
-  tv::forecast seen = result_of(debug);
+  tv::forecast_result seen = result_of(debug);
   CHECK(fixture::contains(seen.to_analysis().notes.at(0), R"(leaves out: "broken".)"));
   CHECK(seen.to_analysis().findings.at(0).site == "shut");
   seen.plan.storage = tv::dtype::bf16;
@@ -141,7 +141,7 @@ TEST_CASE("the forecast is recorded at the end, unless the host has just recorde
     const tv::pipeline<tv::backend::raw, tv::precision_forecast, headline_list> debug{
         headline_list{&headlines}};
     debug.activation("x", floats{1});
-    tv::forecast seen = debug.get<tv::precision_forecast>().result();
+    tv::forecast_result seen = debug.get<tv::precision_forecast>().result();
     seen.plan.storage = tv::dtype::bf16;
     if (own) {
       debug.record(seen);
@@ -157,7 +157,7 @@ TEST_CASE("the plan decides what is kept") {
   debug.activation("warm", floats{2e4F});
   debug.activation("weak", floats{1e-9F, 2e-9F});
   debug.activation("other", floats{1e9F});
-  tv::forecast seen = result_of(debug);
+  tv::forecast_result seen = result_of(debug);
   CHECK(seen.keep_in_f32() == names{"wide", "weak"});
   CHECK(seen.to_analysis().findings.at(0).measured("scale_exponent") == -1);
   seen.plan.min_headroom = 2;
@@ -185,7 +185,7 @@ TEST_CASE("what hides inside an op is judged by the dtype that holds it") {
   debug.activation("norm", small, tv::made_by("rms_norm", {{"x", tv::view(outlier.data(), {2})}}));
   debug.activation("mean", floats{200}, tv::made_by("mean", {{"x", tv::view(many.data(), {400})}}));
 
-  tv::forecast seen = result_of(debug);
+  tv::forecast_result seen = result_of(debug);
   CHECK(seen.keep_in_f32() == names{"cast"});
   CHECK(fixture::contains(seen.to_analysis().notes.at(0), R"(either: "norm", "mean".)"));
   seen.plan.accumulator = tv::dtype::f16;

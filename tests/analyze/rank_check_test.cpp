@@ -48,7 +48,7 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 struct outcome {
   int steps = 0;
   std::vector<tv::finding> findings;
-  tv::rank_report report;
+  tv::rank_result report;
 };
 
 struct job {

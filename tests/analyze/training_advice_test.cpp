@@ -175,7 +175,7 @@ struct chain {
     return sum;
   }
 
-  [[nodiscard]] tv::landscape survey(const tv::landscape_options& options = {}) const {
+  [[nodiscard]] tv::landscape_result survey(const tv::landscape_options& options = {}) const {
     return around.run([&] { return loss(); }, [&] { return gradient(); }, options);
   }
 };
@@ -315,7 +315,7 @@ TEST_CASE("a quadratic has a known sharpness, trace and slices", "[landscape]") 
   chain problem;
   const std::vector<float> original = problem.w;
   const double top = 2 + 2 * std::cos(std::numbers::pi / 31);
-  const tv::landscape found = problem.survey();
+  const tv::landscape_result found = problem.survey();
   CHECK(problem.w == original);
   CHECK(is_near(found.sharpness, top, 0.01));
   CHECK(is_near(found.max_stable_rate(), 2 / top, 0.01));
@@ -345,7 +345,7 @@ TEST_CASE("a random slice moves each tensor by a share of its own norm", "[lands
   numbers w = {3, 4, 500, 1200};
   tv::loss_landscape<> around;
   around.add("a", tv::mutable_view(w.data(), {2})).add("b", tv::mutable_view(&w[2], {2}));
-  const tv::landscape found = around.run([&] { return std::hypot(w[0] - 3, w[1] - 4); });
+  const tv::landscape_result found = around.run([&] { return std::hypot(w[0] - 3, w[1] - 4); });
   CHECK(is_near(found.slices.at(0).random, 0.5, 1e-9));
   CHECK(!found.slices.at(0).downhill);
   CHECK(!found.sharpness);
@@ -356,7 +356,7 @@ TEST_CASE("a callback that fails gives an error, and the parameters back", "[lan
   chain problem;
   const std::vector<float> original = problem.w;
   const auto loss = [&] { return problem.loss(); };
-  const auto refused = [&](const tv::landscape& found, const char* words) {
+  const auto refused = [&](const tv::landscape_result& found, const char* words) {
     UNSCOPED_INFO(found.error);
     return contains(found.error, words) && !found.loss && problem.w == original;
   };

@@ -30,7 +30,7 @@ using names = std::vector<std::string>;
 using indices = std::vector<std::uint64_t>;
 
 tv::info::debug_info report_of(info_pipeline& debug) {
-  return debug.get<tv::collect::debug_info>().report();
+  return debug.get<tv::collect::debug_info>().result();
 }
 
 /// Draws that are the same with every standard library.
@@ -274,7 +274,7 @@ TEST_CASE("findings become anomalies and performance issues") {
   state.on_finding({.kind = "plateau"});
   state.on_finding({.kind = "slowdown", .evidence = {{"usual_seconds", 1}, {"seconds", 4}}});
   state.on_finding({.kind = "memory_leak", .evidence = {{"growth_bytes", 1}, {"first_bytes", 9}}});
-  const auto report = state.report();
+  const auto report = state.result();
   REQUIRE(report.anomalies.size() == 4);
   CHECK(report.left_out->anomalies == 1);
   CHECK(report.anomalies[0].anomaly_type == infinite_values);

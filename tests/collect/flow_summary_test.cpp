@@ -36,7 +36,7 @@ void run(flow_pipeline& debug, int steps, std::initializer_list<double> norms) {
 }
 
 tv::gradient_flow_summary summary_of(flow_pipeline& debug) {
-  return debug.get<tv::collect::gradient_flow>().summary();
+  return debug.get<tv::collect::gradient_flow>().result();
 }
 
 } // namespace

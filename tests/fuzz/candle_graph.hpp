@@ -23,26 +23,26 @@ inline inputs seeds() {
   return candle_graph_seeds();
 }
 
-class line_writer : public tv::runtime::record_sink {
+class line_writer : public tv::detail::candle::record_sink {
 public:
   std::string lines;
 
-  void add(const tv::runtime::run_record& record) override {
+  void add(const tv::detail::candle::run_record& record) override {
     write(record);
   }
-  void add(const tv::runtime::tensor_record& record) override {
+  void add(const tv::detail::candle::tensor_record& record) override {
     write(record);
   }
-  void add(const tv::runtime::operation_record& record) override {
+  void add(const tv::detail::candle::operation_record& record) override {
     write(record);
   }
-  void add(const tv::runtime::gradient_record& record) override {
+  void add(const tv::detail::candle::gradient_record& record) override {
     write(record);
   }
-  void add(const tv::runtime::value_record& record) override {
+  void add(const tv::detail::candle::value_record& record) override {
     write(record);
   }
-  void add(const tv::runtime::edge_record& record) override {
+  void add(const tv::detail::candle::edge_record& record) override {
     write(record);
   }
 
@@ -54,14 +54,14 @@ private:
 };
 
 inline std::optional<std::string> rewritten(const std::string& path) {
-  tv::line_reader lines(path);
+  tv::detail::line_reader lines(path);
   line_writer writer;
   std::vector<tv::failure> warnings;
   return read_candle_graph(lines, writer, warnings) ? std::nullopt : std::optional(writer.lines);
 }
 
 inline std::optional<std::string> lines_of(const std::string& path, std::size_t block_bytes) {
-  tv::line_reader lines(path, block_bytes);
+  tv::detail::line_reader lines(path, block_bytes);
   std::string all;
   while (const std::optional<std::string_view> line = lines.next()) {
     all.append(*line).append("\n");

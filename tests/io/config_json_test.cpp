@@ -141,32 +141,33 @@ TEST_CASE("a file loads as editors and shells save it") {
 
 TEST_CASE("an error gives the file, the key or the line, and what was expected") {
   const std::pair<std::string_view, std::string_view> cases[] = {
-      {R"({"sampling_rate": 50})", "sampling_rate must be a number from 0 to 1, not 50."},
+      {R"({"sampling_rate": 50})", "sampling_rate: must be a number from 0 to 1, not 50."},
       {R"({"statistics_only": "yes"})",
-       R"(statistics_only must be true or false, not the text "yes".)"},
-      {R"({"max_tracked_tensors": -1})", "max_tracked_tensors must be a whole number, 0 or more"},
+       R"(statistics_only: must be true or false, not the text "yes".)"},
+      {R"({"max_tracked_tensors": -1})", "max_tracked_tensors: must be a whole number, 0 or more"},
       {R"({"max_gradient_history": 1.5})",
-       "max_gradient_history must be a whole number, 1 or more"},
-      {R"({"max_tracked_tensors": 1e30})", "max_tracked_tensors must be a whole number in plain"},
-      {R"({"output_dir": "C:\temp"})", "output_dir must be a path with no control character"},
-      {R"({"samplng_rate": 1})", "samplng_rate is not a setting. The nearest is sampling_rate."},
-      {R"({"Visualization": 1})", "Visualization is not a setting. The nearest is enable_visual"},
-      {R"({"a\nb": 1})", R"("a\x0ab" is not a setting.)"},
-      {R"({"graph_analysis_config": true})", "graph_analysis_config must be an object"},
+       "max_gradient_history: must be a whole number, 1 or more"},
+      {R"({"max_tracked_tensors": 1e30})", "max_tracked_tensors: must be a whole number in plain"},
+      {R"({"output_dir": "C:\temp"})", "output_dir: must be a path with no control character"},
+      {R"({"samplng_rate": 1})", "samplng_rate: is not a setting. The nearest is sampling_rate."},
+      {R"({"Visualization": 1})", "Visualization: is not a setting. The nearest is enable_visual"},
+      {R"({"a\nb": 1})", R"("a\x0ab": is not a setting.)"},
+      {R"({"graph_analysis_config": true})", "graph_analysis_config: must be an object"},
       {R"({"neural_network_debugging_config": {"attention_config": {"attention_threshold": 2}}})",
-       "neural_network_debugging_config.attention_config.attention_threshold must be a number"},
+       "neural_network_debugging_config.attention_config.attention_threshold: must be a number"},
       {R"({"environmental_monitoring_config": {"pue": 0.9}})",
-       "environmental_monitoring_config.pue must be a finite number, 1 or more, not 0.9."},
+       "environmental_monitoring_config.pue: must be a finite number, 1 or more, not 0.9."},
       {R"({"environmental_monitoring_config": {"region": "0123456789 0123456789 0123456789 )"
        R"(0123456789 0123456789 0123456789"}})",
-       "environmental_monitoring_config.region must be text of at most 64 bytes."},
-      {R"({"hooks": {}})", "hooks must be a list in [ ], not an object."},
-      {R"({"hooks": [{}, {"active": true, "active": false}]})", "hooks[1].active is given twice."},
-      {R"({"hooks": [{"condition": "OnNan"}]})", "hooks[0].condition must be one of Always, OnNaN"},
-      {R"({"hooks": [{"condition": "OnIteration"}]})", "hooks[0].condition.OnIteration must be a"},
-      {R"({"hooks": [{"condition": {"OnInf": 1}}]})", "hooks[0].condition.OnInf takes no value."},
+       "environmental_monitoring_config.region: must be text of at most 64 bytes."},
+      {R"({"hooks": {}})", "hooks: must be a list in [ ], not an object."},
+      {R"({"hooks": [{}, {"active": true, "active": false}]})", "hooks[1].active: is given twice."},
+      {R"({"hooks": [{"condition": "OnNan"}]})",
+       "hooks[0].condition: must be one of Always, OnNaN"},
+      {R"({"hooks": [{"condition": "OnIteration"}]})", "hooks[0].condition.OnIteration: must be a"},
+      {R"({"hooks": [{"condition": {"OnInf": 1}}]})", "hooks[0].condition.OnInf: takes no value."},
       {R"({"hooks": [{"actions": [{"SaveTensor": {"pth": ""}}]}]})",
-       "hooks[0].actions[0].SaveTensor.pth is not a setting. The nearest is path."},
+       "hooks[0].actions[0].SaveTensor.pth: is not a setting. The nearest is path."},
       {"[]", "the top level must be an object"},
       {" // nothing\n", "empty."},
       {"/*\n*/{\"a\": 1\n\"b\": 2}", "line 3: bad JSON: unexpected string literal; expected '}'."},
@@ -181,7 +182,7 @@ TEST_CASE("an error gives the file, the key or the line, and what was expected")
 
 TEST_CASE("size, nesting and the number of keys are limited") {
   std::string largest = "{}";
-  largest.resize(tv::max_config_bytes, ' ');
+  largest.resize(tv::detail::max_config_bytes, ' ');
   CHECK(parsed(largest) == tv::debug_config{});
   CHECK(contains(refusal(largest + " "), "larger than the limit of 1048576 bytes"));
   CHECK(contains(refusal(std::string(10000, '[')), "deeper than the limit of 16 levels"));
@@ -189,7 +190,7 @@ TEST_CASE("size, nesting and the number of keys are limited") {
   for (int key = 0; key < 1000; ++key) {
     wide += "\"k" + std::to_string(key) + "\": 0,";
   }
-  CHECK(contains(refusal(wide + "}"), "k256 is past the limit of 256 keys"));
+  CHECK(contains(refusal(wide + "}"), "k256: is past the limit of 256 keys"));
 }
 
 TEST_CASE("a saved file loads equal, and a save that fails leaves the old one") {
@@ -211,7 +212,7 @@ TEST_CASE("a saved file loads equal, and a save that fails leaves the old one") 
 
   CHECK(tv::save_config({.sampling_rate = 2}, path).value().key == "sampling_rate");
   CHECK(tv::save_config({.output_dir = "\xff"}, path).value().key == "output_dir");
-  CHECK(tv::save_config({.output_dir = std::string(tv::max_config_bytes, 'a')}, path));
+  CHECK(tv::save_config({.output_dir = std::string(tv::detail::max_config_bytes, 'a')}, path));
   for (const std::string& unwritable : {folder / "new", path + "/below", std::string()}) {
     CHECK(contains(tv::save_config({}, unwritable).value().reason, "cannot be written"));
   }
@@ -221,12 +222,12 @@ TEST_CASE("a saved file loads equal, and a save that fails leaves the old one") 
 
 TEST_CASE("a file that cannot be read, or is too large, is an error that names it") {
   const scratch_directory folder;
-  std::ofstream(folder / "large") << std::string(tv::max_config_bytes + 1, ' ');
+  std::ofstream(folder / "large") << std::string(tv::detail::max_config_bytes + 1, ' ');
   const std::pair<std::string, std::string_view> cases[] = {{folder / "absent", "cannot be read"},
                                                             {folder / ".", "cannot be read"},
                                                             {folder / "large", "larger than"}};
   for (const auto& [path, reason] : cases) {
-    const tv::config_error error = tv::load_config(path).error.value();
+    const tv::failure error = tv::load_config(path).error.value();
     CHECK(error.file == path);
     CHECK(contains(error.reason, reason));
   }

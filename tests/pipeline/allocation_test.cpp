@@ -167,7 +167,7 @@ TEST_CASE("a replaced operator new may report to a pipeline, which allocates too
       }
     }
     heap_watcher = &handle;
-    const tv::memory_report report = debug.template get<tv::memory_profile>().result();
+    const tv::memory_result report = debug.template get<tv::memory_profile>().result();
     heap_watcher = nullptr;
     // A node and its text for each step: none of the pipeline's, and none lost to another thread.
     CHECK(report.owners.at(0).live_blocks == 2 * steps * count);

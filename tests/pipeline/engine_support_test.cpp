@@ -127,7 +127,7 @@ TEST_CASE("a budget that is overdrawn thins whole bursts, keeps the guard, and s
       debug.end_step();
     }
     CHECK(debug.get<layer_list>().sampled_steps.size() == 16);
-    CHECK(debug.get<tv::overhead_budget>().report().thinned_steps == 32);
+    CHECK(debug.get<tv::overhead_budget>().result().thinned_steps == 32);
     CHECK(debug.snapshot().unsampled_steps == 32);
   }
   CHECK(log.count("32 of 48 steps went without") == 1);

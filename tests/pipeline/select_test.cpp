@@ -71,8 +71,8 @@ TEST_CASE("past the rate limit, findings are recorded and stop, but are not logg
 }
 
 TEST_CASE("the rate limit begins anew each minute, and when the clock is set back") {
-  using answer = tv::rate_limiter::answer;
-  tv::rate_limiter limiter;
+  using answer = tv::detail::rate_limiter::answer;
+  tv::detail::rate_limiter limiter;
   CHECK(limiter.ask(1, 1000) == answer::allowed);
   CHECK(limiter.ask(1, 1001) == answer::first_refusal);
   CHECK(limiter.ask(1, 1059) == answer::refused);

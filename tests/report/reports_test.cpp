@@ -28,7 +28,7 @@ using info_pipeline =
     tv::pipeline<tv::backend::raw, tv::on<tv::detect::non_finite>, tv::collect::debug_info>;
 
 std::string json_of(info_pipeline& debug) {
-  return tv::report::to_json(debug.get<tv::collect::debug_info>().report());
+  return tv::report::to_json(debug.get<tv::collect::debug_info>().result());
 }
 
 std::string sample(const char* name) {

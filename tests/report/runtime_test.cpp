@@ -57,7 +57,7 @@ TEST_CASE("a live run, its trace and its JSON give one runtime summary") {
     const audited debug{tv::collect::runtime_summary{.analysis_id = "a1", .build_id = "b1"},
                         tv::collect::trace{folder / "run.jsonl"}};
     train(debug);
-    live = debug.get<tv::collect::runtime_summary>().summary();
+    live = debug.get<tv::collect::runtime_summary>().result();
     audit = debug.get<tv::collect::runtime_summary>().audit();
   }
   CHECK(live ==
@@ -102,8 +102,8 @@ TEST_CASE("a forward value sets the first non-finite step, and a transpose is a 
   debug.loss(static_cast<double>(infinity));
 
   const auto& seen = debug.get<tv::collect::runtime_summary>();
-  CHECK(seen.summary().first_non_finite_step == 7);
-  CHECK(seen.summary().execution_phase == runtime::execution_phase::infer);
+  CHECK(seen.result().first_non_finite_step == 7);
+  CHECK(seen.result().execution_phase == runtime::execution_phase::infer);
   CHECK(seen.audit().tensor_conflicts ==
         std::vector<runtime::tensor_conflict>{
             {"h", runtime::conflict_kind::layout, {"contiguous", "strided"}}});

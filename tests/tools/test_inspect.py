@@ -63,6 +63,18 @@ def test_shapes(tensorvigil, tmp_path, shape):
     check_all(inspect(tensorvigil, tmp_path), dict.fromkeys("abc", array))
 
 
+def test_descr_in_the_other_spellings_that_numpy_reads(tensorvigil, tmp_path):
+    letters = [order + letter for order in "<>" for letter in "dfebhiqBHIQ?"]
+    for number, descr in enumerate([*letters, *(np.dtype(each).name for each in letters[:12])]):
+        header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (3,)}}\n"
+        data = np.array([0, 1, -3]).astype(descr).tobytes()
+        (tmp_path / f"{number}.npy").write_bytes(raw_npy(header, data))
+    found = inspect(tensorvigil, tmp_path)
+    assert len(found) == 36
+    for name, tensor in found.items():
+        check_figures(tensor, np.load(tmp_path / f"{name}.npy"))
+
+
 def test_header_of_python_2(tensorvigil, tmp_path):
     header = '{"shape": (2L,), "fortran_order": False, "descr": "<i2"}\n'
     (tmp_path / "old.npy").write_bytes(raw_npy(header, b"\1\0\2\0"))

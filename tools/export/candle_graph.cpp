@@ -59,26 +59,26 @@ private:
   bool empty_ = true;
 };
 
-class record_writer : public runtime::record_sink {
+class record_writer : public detail::candle::record_sink {
 public:
   record_writer(int version, bool as_lines) : version_(version), as_lines_(as_lines) {}
 
-  void add(const runtime::run_record& record) override {
+  void add(const detail::candle::run_record& record) override {
     run_ = record;
   }
-  void add(const runtime::tensor_record& record) override {
+  void add(const detail::candle::tensor_record& record) override {
     put(record, 0);
   }
-  void add(const runtime::operation_record& record) override {
+  void add(const detail::candle::operation_record& record) override {
     put(record, 1);
   }
-  void add(const runtime::gradient_record& record) override {
+  void add(const detail::candle::gradient_record& record) override {
     put(record, 2);
   }
-  void add(const runtime::value_record& record) override {
+  void add(const detail::candle::value_record& record) override {
     put(record, 3);
   }
-  void add(const runtime::edge_record& record) override {
+  void add(const detail::candle::edge_record& record) override {
     put(record, 4);
   }
 
@@ -125,7 +125,7 @@ private:
 
   int version_;
   bool as_lines_;
-  runtime::run_record run_;
+  detail::candle::run_record run_;
   std::array<part, 5> parts_;
   std::uint64_t count_ = 0;
   std::string text_;

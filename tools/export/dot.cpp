@@ -59,7 +59,7 @@ std::optional<std::size_t> subject_of(const finding& found, const graph& drawn) 
   auto at = drawn.nodes().find(found.site);
   if (at == drawn.nodes().end() &&
       (found.role == role::gradient || found.role == role::parameter)) {
-    at = drawn.nodes().find(layer_of(found.site));
+    at = drawn.nodes().find(detail::layer_of(found.site));
   }
   if (at == drawn.nodes().end() || found.role == role::scalar) {
     return std::nullopt;

@@ -102,7 +102,7 @@ public:
         text({args_of(when), R"(,"kind":)", json_string(name_of(done.kind)),
               done.bytes ? text({R"(,"bytes":)", *done.bytes}) : "",
               done.device.empty() ? "" : R"(,"device":)" + json_string(done.device)});
-    timeline_.slice(track_of(when, is_copy(done.kind) ? "copies" : "waits"),
+    timeline_.slice(track_of(when, detail::is_copy(done.kind) ? "copies" : "waits"),
                     work(when, done.nanoseconds), done.name, args);
   }
 

@@ -56,7 +56,7 @@ architecture_analysis_config config_in(const std::string& file) {
 }
 
 /// The outer modules: as many levels as fit a screen, and at least one.
-std::string module_table(const architecture& model) {
+std::string module_table(const architecture_result& model) {
   using detail::structure::grouped;
   const auto shown = [](const auto& bytes) { return bytes ? grouped(*bytes) : "-"; };
   std::vector<std::vector<std::string>> rows;
@@ -77,7 +77,7 @@ std::string module_table(const architecture& model) {
   return rows.empty() ? "" : phrases::table("", rows) + "\n";
 }
 
-std::string as_text(const architecture& model) {
+std::string as_text(const architecture_result& model) {
   const analysis worded = model.to_analysis();
   std::string out = module_table(model) + styled(style::bold, printable(worded.headline)) + "\n";
   for (const std::string& note : worded.notes) {
@@ -108,7 +108,7 @@ exit_status run_architecture(const inspect_options& options) {
   if (!listing.failures.empty()) {
     return exit_status::could_not_run;
   }
-  const checkpoint_analysis result = analyze_checkpoint(listing.tensors, chosen);
+  const checkpoint_result result = analyze_checkpoint(listing.tensors, chosen);
   if (result.error) {
     throw refusal(result.error->message());
   }

@@ -6,6 +6,6 @@
 
 namespace tensorvigil::tool {
 
-std::string as_json(const architecture& model);
+std::string as_json(const architecture_result& model);
 
 } // namespace tensorvigil::tool

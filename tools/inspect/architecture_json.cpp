@@ -87,7 +87,7 @@ struct architecture_json {
             {"advice", found.advice}};
   }
 
-  static json of(const architecture& model) {
+  static json of(const architecture_result& model) {
     return {{"schema", "tensorvigil/architecture/1"},
             {"tensors", model.tensors},
             {"total", of(model.total)},
@@ -107,7 +107,7 @@ struct architecture_json {
 
 } // namespace
 
-std::string as_json(const architecture& model) {
+std::string as_json(const architecture_result& model) {
   return architecture_json::of(model).dump(1, ' ', true) + "\n";
 }
 

@@ -20,7 +20,7 @@ public:
   }
 
   [[nodiscard]] gradient_flow_summary flow() const override {
-    return debug_.get<collect::gradient_flow>().summary();
+    return debug_.get<collect::gradient_flow>().result();
   }
 
   [[nodiscard]] info::debug_info info(const std::vector<finding>& findings) const override {
@@ -28,7 +28,7 @@ public:
     for (const finding& found : findings) {
       collected.on_finding(found);
     }
-    return collected.report();
+    return collected.result();
   }
 
 private:
@@ -36,7 +36,7 @@ private:
       pipeline<backend::raw, collect::debug_info, collect::gradient_flow, threading::single>;
 
   collectors debug_;
-  replayer<collectors> listener_{debug_};
+  detail::replayer<collectors> listener_{debug_};
 };
 
 } // namespace

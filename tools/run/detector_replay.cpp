@@ -28,7 +28,7 @@ private:
       pipeline<backend::raw, preset::training_with<>, collect::flight_recorder, threading::single>;
 
   detectors debug_;
-  replayer<detectors> listener_{debug_};
+  detail::replayer<detectors> listener_{debug_};
 };
 
 } // namespace

@@ -49,7 +49,7 @@ void report_conflicts(assessment& verdict) {
 }
 
 /// A gradient that is absent only at the end may be that of a model which has learned all it can.
-void report_idle(const runtime::auditor& records, assessment& verdict, bool zero) {
+void report_idle(const detail::auditing::auditor& records, assessment& verdict, bool zero) {
   for (const auto& each : zero ? verdict.audit.zero_gradients : verdict.audit.missing_gradients) {
     const bool always = records.is_constant(each);
     raise(verdict, {.kind = zero ? "zero_gradient" : "missing_gradient",
@@ -64,7 +64,7 @@ void report_idle(const runtime::auditor& records, assessment& verdict, bool zero
 
 } // namespace
 
-void foreign_trace::add(const runtime::run_record& record) {
+void foreign_trace::add(const detail::candle::run_record& record) {
   const bool infers =
       detail::auditing::phase_named(record.phase.value_or("")) == runtime::execution_phase::infer;
   phase_ = infers ? phase::inference : phase::training;
@@ -78,14 +78,14 @@ void foreign_trace::add(const runtime::run_record& record) {
   }
 }
 
-void foreign_trace::add(const runtime::tensor_record& record) {
+void foreign_trace::add(const detail::candle::tensor_record& record) {
   const std::string_view name = record.static_id.value_or(record.source.value_or(record.event_id));
   remember(record.event_id, name);
   remember(record.storage_id.value_or(record.event_id), name);
   put(record.step, {.name = name, .dtype = record.dtype, .shape = record.shape});
 }
 
-void foreign_trace::add(const runtime::operation_record& record) {
+void foreign_trace::add(const detail::candle::operation_record& record) {
   if (rows_ == nullptr) {
     return;
   }
@@ -99,7 +99,7 @@ void foreign_trace::add(const runtime::operation_record& record) {
   remember(record.output.value_or(record.event_id), name);
 }
 
-void foreign_trace::add(const runtime::gradient_record& record) {
+void foreign_trace::add(const detail::candle::gradient_record& record) {
   using enum runtime::gradient_state;
   const std::string name = full_name(record.root, record.key);
   tensor_row row{.name = name, .role = role::gradient, .expected = record.expected};
@@ -114,7 +114,7 @@ void foreign_trace::add(const runtime::gradient_record& record) {
   put(record.step, row);
 }
 
-void foreign_trace::add(const runtime::value_record& record) {
+void foreign_trace::add(const detail::candle::value_record& record) {
   const auto finite = [](double value) {
     return is_finite(value) ? std::optional(value) : std::nullopt;
   };
@@ -126,7 +126,7 @@ void foreign_trace::add(const runtime::value_record& record) {
                     .abs_max = finite(record.abs_max)});
 }
 
-void foreign_trace::add(const runtime::edge_record& record) {
+void foreign_trace::add(const detail::candle::edge_record& record) {
   if (rows_ != nullptr) {
     rows_->add(moment_of(record.step),
                edge_row{record.from_static_id, record.to_static_id, record.duration_ns});
@@ -165,7 +165,7 @@ std::string_view foreign_trace::name_behind(std::string_view id) {
   return name != nullptr ? *name : id;
 }
 
-void foreign_trace::report(const runtime::auditor& records, assessment& verdict) const {
+void foreign_trace::report(const detail::auditing::auditor& records, assessment& verdict) const {
   if (first_non_finite_) {
     const bool gradient = first_non_finite_->role == role::gradient;
     raise(verdict,

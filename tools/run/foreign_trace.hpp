@@ -15,20 +15,20 @@
 namespace tensorvigil::tool {
 
 /// Makes rows and findings of a candle-graph trace, whose records are too few for the detectors.
-class foreign_trace : public runtime::record_sink {
+class foreign_trace : public detail::candle::record_sink {
 public:
   /// `rows` may be null.
   foreign_trace(census& counts, row_sink* rows) noexcept : counts_(counts), rows_(rows) {}
 
-  void add(const runtime::run_record& record) override;
-  void add(const runtime::tensor_record& record) override;
-  void add(const runtime::operation_record& record) override;
-  void add(const runtime::gradient_record& record) override;
-  void add(const runtime::value_record& record) override;
-  void add(const runtime::edge_record& record) override;
+  void add(const detail::candle::run_record& record) override;
+  void add(const detail::candle::tensor_record& record) override;
+  void add(const detail::candle::operation_record& record) override;
+  void add(const detail::candle::gradient_record& record) override;
+  void add(const detail::candle::value_record& record) override;
+  void add(const detail::candle::edge_record& record) override;
 
   /// Adds the findings that follow from the verdict's audit.
-  void report(const runtime::auditor& records, assessment& verdict) const;
+  void report(const detail::auditing::auditor& records, assessment& verdict) const;
 
 private:
   struct sighting {

@@ -39,10 +39,10 @@ void add_folder(const std::string& folder, std::vector<std::string>& paths) {
 
 /// A run, and the other ranks of its job.
 std::set<std::string> runs_beside(const std::string& run,
-                                  const std::vector<trace_segment>& segments) {
-  for (const rank_job& job : rank_jobs(segments)) {
+                                  const std::vector<detail::trace_segment>& segments) {
+  for (const detail::rank_job& job : detail::rank_jobs(segments)) {
     std::set<std::string> runs;
-    for (const rank_trace& trace : job.traces) {
+    for (const detail::rank_trace& trace : job.traces) {
       runs.insert(trace.segments.front().header.value_or(trace_header{}).run);
     }
     if (runs.contains(run)) {
@@ -54,7 +54,7 @@ std::set<std::string> runs_beside(const std::string& run,
 
 } // namespace
 
-std::vector<trace_segment> find_segments(const trace_options& options) {
+std::vector<detail::trace_segment> find_segments(const trace_options& options) {
   std::vector<std::string> paths;
   for (const std::string& path : options.paths) {
     std::error_code absent;
@@ -64,14 +64,14 @@ std::vector<trace_segment> find_segments(const trace_options& options) {
       paths.push_back(path);
     }
   }
-  std::vector<trace_segment> segments = trace_segments(paths);
+  std::vector<detail::trace_segment> segments = detail::trace_segments(paths);
   const auto latest =
       std::find_if(segments.rbegin(), segments.rend(),
-                   [](const trace_segment& each) { return each.header.has_value(); });
+                   [](const detail::trace_segment& each) { return each.header.has_value(); });
   if (options.last_run && latest != segments.rend()) {
     const std::set<std::string> last =
         runs_beside(latest->header.value_or(trace_header{}).run, segments);
-    std::erase_if(segments, [&](const trace_segment& each) {
+    std::erase_if(segments, [&](const detail::trace_segment& each) {
       return each.header && !last.contains(each.header->run);
     });
   } else if (options.last_run && !fs::is_regular_file(segments.back().path)) {

@@ -11,7 +11,7 @@
 namespace tensorvigil::tool {
 
 /// The files that the options name, in reading order. There is at least one.
-std::vector<trace_segment> find_segments(const trace_options& options);
+std::vector<detail::trace_segment> find_segments(const trace_options& options);
 
 /// Warns of the settings that mean nothing in a replay.
 std::optional<debug_config> load_settings(const trace_options& options);

@@ -30,10 +30,10 @@ void allow_open_files() noexcept {
 /// Edits the verdict for one job.
 class job_verdict {
 public:
-  job_verdict(assessment& verdict, const rank_job& job,
+  job_verdict(assessment& verdict, const detail::rank_job& job,
               const std::map<std::string, std::uint32_t>& runs_by_file)
       : verdict_(verdict), belongs_(verdict.runs) {
-    for (const rank_trace& trace : job.traces) {
+    for (const detail::rank_trace& trace : job.traces) {
       const auto run = runs_by_file.find(trace.segments.front().path);
       if (run != runs_by_file.end() && run->second < verdict.runs) {
         runs_[trace.rank] = run->second;
@@ -44,7 +44,7 @@ public:
   }
 
   /// What the live check recorded stands, as it had the user's settings.
-  void add(const merged_ranks& merged, bool checked_live) {
+  void add(const merge_result& merged, bool checked_live) {
     if (runs_.empty()) {
       return;
     }
@@ -168,7 +168,7 @@ private:
   }
 
   /// Each rank's own `rank_check` says the same as the merge, but for its table of sharded tensors.
-  void add_analyses(const merged_ranks& merged, bool checked_live) {
+  void add_analyses(const merge_result& merged, bool checked_live) {
     analysis sharded = merged.report.to_analysis();
     std::erase_if(verdict_.analyses, [&](const placed_analysis& each) {
       const bool recorded = is_ours(each.run) && each.result.kind == rank_check::name;
@@ -200,7 +200,7 @@ private:
 };
 
 /// The audit takes all runs for one, but ranks have devices and shards of their own.
-void excuse_conflicts(assessment& verdict, const rank_job& job) {
+void excuse_conflicts(assessment& verdict, const detail::rank_job& job) {
   const auto sharded = job.facts.find("sharded");
   verdict.runtime.tensor_conflicts -=
       std::erase_if(verdict.audit.tensor_conflicts, [&](const runtime::tensor_conflict& each) {
@@ -223,13 +223,13 @@ void join_ranks(assessment& verdict, const std::optional<debug_config>& config) 
   const rank_check settings{
       .config = config ? config->distributed_debugging_config.value_or(distributed_debug_config{})
                        : distributed_debug_config{}};
-  std::vector<trace_segment> segments;
+  std::vector<detail::trace_segment> segments;
   for (const std::string& file : verdict.files) {
     if (auto header = detail::tracing::peek_header(file)) {
       segments.push_back({file, std::move(header), true});
     }
   }
-  const std::vector<rank_job> jobs = rank_jobs(segments);
+  const std::vector<detail::rank_job> jobs = detail::rank_jobs(segments);
   if (jobs.empty()) {
     verdict.caveats.emplace_back("Ranks were not compared. That takes a file for each, whose start "
                                  "gives run_info a \"rank\" below its \"world_size\".");
@@ -238,7 +238,7 @@ void join_ranks(assessment& verdict, const std::optional<debug_config>& config) 
   allow_open_files();
   verdict.run_ranks.resize(verdict.runs);
   verdict.jobs = jobs.size();
-  for (const rank_job& job : jobs) {
+  for (const detail::rank_job& job : jobs) {
     job_verdict edits(verdict, job, runs_by_file);
     if (job.traces.size() == 1) {
       if (job.world_size > 1) {
@@ -248,7 +248,7 @@ void join_ranks(assessment& verdict, const std::optional<debug_config>& config) 
       }
       continue;
     }
-    const merged_ranks merged = merge_ranks(job, settings);
+    const merge_result merged = detail::ranks::merge_job(job, settings);
     if (merged.error) {
       throw refusal(*merged.error);
     }

@@ -30,9 +30,9 @@ void require(const std::optional<failure>& failed) {
 }
 
 /// 0 if it cannot be told.
-std::uint64_t bytes_in(const std::vector<trace_segment>& segments) {
+std::uint64_t bytes_in(const std::vector<detail::trace_segment>& segments) {
   std::uint64_t total = 0;
-  for (const trace_segment& segment : segments) {
+  for (const detail::trace_segment& segment : segments) {
     std::error_code error;
     total += std::filesystem::file_size(segment.path, error);
     if (error) {
@@ -59,9 +59,9 @@ struct reading::parts {
   }
 
   /// A path may come back with another run in it, after a rotation has freed it.
-  std::vector<trace_segment> unread() {
-    std::vector<trace_segment> fresh = find_segments(options);
-    std::erase_if(fresh, [&](const trace_segment& each) {
+  std::vector<detail::trace_segment> unread() {
+    std::vector<detail::trace_segment> fresh = find_segments(options);
+    std::erase_if(fresh, [&](const detail::trace_segment& each) {
       const bool wanted =
           !options.only_run || (each.header && each.header->run == options.only_run);
       return !wanted || !seen.emplace(each.header ? each.header->run : each.path,
@@ -71,8 +71,8 @@ struct reading::parts {
     return fresh;
   }
 
-  void read(const trace_segment& segment, bool alone, bool growing, progress& meter) {
-    line_reader opened(segment.path);
+  void read(const detail::trace_segment& segment, bool alone, bool growing, progress& meter) {
+    detail::line_reader opened(segment.path);
     if (const auto excuse = opened.failed() || !segment.header ? segment.excuse() : std::nullopt) {
       counts.on_warning(*excuse);
       return;
@@ -81,9 +81,9 @@ struct reading::parts {
     lines.emplace(std::move(opened));
     lines->on_progress = [this, &meter](std::uint64_t bytes) { meter.reached(done + bytes); };
     files.push_back(segment.path);
-    const trace_kind_result found = kind_of_trace(*lines);
+    const detail::trace_kind_result found = detail::kind_of_trace(*lines);
     require(found.error);
-    if (found.kind == trace_kind::candle_graph) {
+    if (found.kind == detail::trace_kind::candle_graph) {
       read_foreign(alone);
     } else {
       require(reader.read(*lines, growing));
@@ -95,7 +95,7 @@ struct reading::parts {
   void read_foreign(bool allowed) {
     std::vector<failure> warnings;
     records.sinks.push_back(&foreign);
-    require(read_candle_graph(*lines, records, warnings));
+    require(detail::read_candle_graph(*lines, records, warnings));
     if (!allowed || configured) {
       throw refusal({.file = lines->path(),
                      .reason = "is a candle-graph trace. Give it alone, and without --config."});
@@ -110,20 +110,20 @@ struct reading::parts {
   census counts;
   finding_merger findings;
   analysis_keeper analyses;
-  runtime::auditor auditor;
+  detail::auditing::auditor auditor;
   foreign_trace foreign;
   bool configured;
   bool is_foreign = false;
   record_fan_out records;
-  runtime::record_maker maker{records};
+  detail::auditing::record_maker maker{records};
   std::optional<event_rows> rows;
   fan_out events;
-  trace_reader reader{events};
+  detail::trace_reader reader{events};
 
   std::vector<std::string> files;
   std::vector<std::string> run_files;
   std::set<std::pair<std::string, std::uint64_t>> seen;
-  std::optional<line_reader> lines;
+  std::optional<detail::line_reader> lines;
   std::uint64_t done = 0; // bytes, in the files before this one
 };
 
@@ -136,12 +136,12 @@ reading::~reading() = default;
 void reading::advance(bool growing) {
   parts& self = *parts_;
   // Looking first and reading second loses nothing: a file is whole before the next one begins.
-  const std::vector<trace_segment> segments = self.unread();
+  const std::vector<detail::trace_segment> segments = self.unread();
   progress meter("Reading", bytes_in(segments));
   if (self.lines) {
     require(self.reader.read(*self.lines, growing && segments.empty()));
   }
-  for (const trace_segment& segment : segments) {
+  for (const detail::trace_segment& segment : segments) {
     self.read(segment, segments.size() == 1, growing && &segment == &segments.back(), meter);
   }
   if (!growing) {

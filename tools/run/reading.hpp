@@ -18,7 +18,7 @@ namespace tensorvigil::tool {
 struct audience {
   row_sink* rows = nullptr;
   trace_listener* events = nullptr;
-  runtime::record_sink* records = nullptr;
+  detail::candle::record_sink* records = nullptr;
 };
 
 /// One pass over some traces. Every failure throws a refusal.

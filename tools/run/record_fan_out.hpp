@@ -7,26 +7,26 @@
 namespace tensorvigil::tool {
 
 /// Gives each record to several sinks.
-class record_fan_out : public runtime::record_sink {
+class record_fan_out : public detail::candle::record_sink {
 public:
   std::vector<record_sink*> sinks;
 
-  void add(const runtime::run_record& record) override {
+  void add(const detail::candle::run_record& record) override {
     tell(record);
   }
-  void add(const runtime::tensor_record& record) override {
+  void add(const detail::candle::tensor_record& record) override {
     tell(record);
   }
-  void add(const runtime::operation_record& record) override {
+  void add(const detail::candle::operation_record& record) override {
     tell(record);
   }
-  void add(const runtime::gradient_record& record) override {
+  void add(const detail::candle::gradient_record& record) override {
     tell(record);
   }
-  void add(const runtime::value_record& record) override {
+  void add(const detail::candle::value_record& record) override {
     tell(record);
   }
-  void add(const runtime::edge_record& record) override {
+  void add(const detail::candle::edge_record& record) override {
     tell(record);
   }
 

@@ -74,7 +74,7 @@ public:
 
   /// Gives the findings that are new, as text.
   std::string advance() {
-    for (const trace_segment& segment : find_segments(options_)) {
+    for (const detail::trace_segment& segment : find_segments(options_)) {
       if (segment.header) {
         trace_options own = options_;
         own.last_run = false;

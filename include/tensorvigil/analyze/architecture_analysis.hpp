@@ -58,7 +58,7 @@ public:
   }
 
   /// Safe while probes run.
-  [[nodiscard]] architecture result() const {
+  [[nodiscard]] architecture_result result() const {
     namespace structure = detail::structure;
     const std::scoped_lock lock(mutex_);
     structure::field_survey survey = tracker_.survey;
@@ -68,7 +68,7 @@ public:
         field.layer = window_names_[field.depth - 1];
       }
     }
-    architecture out = structure::examine(
+    architecture_result out = structure::examine(
         members_, config_, survey,
         "The receptive field is not known, as no convolution was seen among the ops. Give the "
         "layers in `windows`.");

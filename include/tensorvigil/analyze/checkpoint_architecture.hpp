@@ -21,8 +21,8 @@ struct checkpoint_options {
   std::span<const sliding_window> windows = {}; ///< along the longest path, from the input on
 };
 
-struct checkpoint_analysis {
-  architecture model = {}; ///< empty after an error
+struct checkpoint_result {
+  architecture_result model = {}; ///< empty after an error
   std::optional<failure> error = {};
 };
 
@@ -60,8 +60,8 @@ inline void tie_by_content(std::vector<member>& all) {
 
 /// What `architecture_analysis` finds, from the tensors of one model as `list_tensors` gives them.
 /// It reads each value once.
-[[nodiscard]] inline checkpoint_analysis
-analyze_checkpoint(std::span<const stored_tensor> tensors, const checkpoint_options& options = {}) {
+[[nodiscard]] inline checkpoint_result analyze_checkpoint(std::span<const stored_tensor> tensors,
+                                                          const checkpoint_options& options = {}) {
   namespace structure = detail::structure;
   const architecture_analysis_config& config = options.config;
   if (const std::string_view objection = structure::objection_to(config); !objection.empty()) {
@@ -93,7 +93,7 @@ analyze_checkpoint(std::span<const stored_tensor> tensors, const checkpoint_opti
     }
   }
   structure::tie_by_content(all);
-  architecture model = structure::examine(
+  architecture_result model = structure::examine(
       all, config, structure::follow_chain(options.windows, config.max_receptive_field_depth),
       "The receptive field is not known, as a checkpoint holds no strides and no order of layers. "
       "Give them as windows.");

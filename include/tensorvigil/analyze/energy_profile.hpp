@@ -71,7 +71,7 @@ public:
   }
 
   /// From the making of the pipeline until now: it reads the sources. Call it while no probe runs.
-  [[nodiscard]] energy_report result() const {
+  [[nodiscard]] energy_result result() const {
     if (!config_.enable_energy_monitoring || replayed_) {
       return {.notes = {replayed_ ? "This is a replay; the trace has the run's own figures."
                                   : "enable_energy_monitoring is off."}};
@@ -191,8 +191,8 @@ private:
     }
   }
 
-  [[nodiscard]] TENSORVIGIL_COLD energy_report report() const {
-    energy_report out{.seconds = elapsed(), .steps = done_.steps, .tokens = done_.tokens};
+  [[nodiscard]] TENSORVIGIL_COLD energy_result report() const {
+    energy_result out{.seconds = elapsed(), .steps = done_.steps, .tokens = done_.tokens};
     detail::energy::ledger closed = ledger_;
     closed.read({out.seconds, out.steps, out.tokens});
     closed.fill(out);

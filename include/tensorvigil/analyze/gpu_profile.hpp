@@ -55,11 +55,11 @@ public:
   }
 
   /// Call it while no probe runs.
-  [[nodiscard]] gpu_report result() const {
+  [[nodiscard]] gpu_result result() const {
     if (!config_.enable_gpu_profiling) {
       return {.notes = {"enable_gpu_profiling is off."}};
     }
-    gpu_report out = totals_;
+    gpu_result out = totals_;
     for (const device& each : devices_) {
       out.devices.push_back(each.profile);
     }
@@ -103,7 +103,7 @@ public:
     if (!counts(event.run)) {
       return;
     }
-    if (is_copy(done.kind) && config_.enable_bandwidth_monitoring) {
+    if (detail::is_copy(done.kind) && config_.enable_bandwidth_monitoring) {
       const detail::ieee_environment environment;
       add_copy(event, report);
     } else if (done.kind == activity_kind::synchronization && done.device.empty()) {
@@ -223,7 +223,7 @@ private:
     }
   }
 
-  void add_notes(gpu_report& out) const {
+  void add_notes(gpu_result& out) const {
     const auto note = [&](bool applies, std::initializer_list<detail::fragment> words) {
       if (applies) {
         out.notes.push_back(detail::text(words));
@@ -250,7 +250,7 @@ private:
 
   advanced_gpu_profiling_config config_;
   std::optional<double> link_;
-  gpu_report totals_; // without the devices
+  gpu_result totals_; // without the devices
   std::vector<device> devices_;
   std::uint64_t steps_ = 0; // sampled or not
   detail::gpus::progress sampled_;

@@ -50,7 +50,7 @@ public:
   }
 
   /// Call it while no probe runs. Until a step has ended, it is of the one under way.
-  [[nodiscard]] graph_report result() const {
+  [[nodiscard]] graph_result result() const {
     if (off_) {
       return {.notes = {"enable_computation_graph_analysis is off."}};
     }
@@ -58,7 +58,7 @@ public:
     const step_graph& kept = shared_->kept;
     const bool ended = kept.fault || (!kept.ops.empty() && !open_.graph.fault);
     const step_graph& chosen = ended ? kept : open_.graph;
-    graph_report out = detail::graphs::examiner(chosen).report(config_, outputs_);
+    graph_result out = detail::graphs::examiner(chosen).report(config_, outputs_);
     if (!chosen.fault && !shared_->unplaced.empty()) {
       out.notes.push_back(shared_->unplaced);
     }

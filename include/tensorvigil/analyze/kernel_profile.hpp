@@ -85,11 +85,11 @@ public:
   }
 
   /// Call it while no probe runs.
-  [[nodiscard]] kernel_report result() const {
+  [[nodiscard]] kernel_result result() const {
     const detail::ieee_environment environment;
     detail::kernels::recorder books = books_;
     books.settle_all();
-    kernel_report out = report_of(books);
+    kernel_result out = report_of(books);
     out.own_seconds = static_cast<double>(threads_.spent_by_all()) / 1e9;
     const auto note = [&](std::uint64_t count, const char* what) {
       count != 0 ? out.notes.push_back(detail::text({what, count, "."})) : void();
@@ -144,7 +144,7 @@ public:
   void on_activity(const activity_event& event, reporter& /*report*/) {
     const activity_info& wait = event.activity;
     follow(event.run);
-    if (const auto time = wait.ended && !is_copy(wait.kind)
+    if (const auto time = wait.ended && !detail::is_copy(wait.kind)
                               ? threads_.claim(wait.nanoseconds, *wait.ended)
                               : wait.nanoseconds) {
       books_.on_wait(event.run, wait, *time);

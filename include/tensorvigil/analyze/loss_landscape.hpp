@@ -23,9 +23,9 @@ public:
 
   /// The callbacks compute from the parameters' memory as it is then, and that memory ends with the
   /// bits that it began with. `gradient` gives all gradients in the order of `add`, each row-major.
-  [[nodiscard]] landscape run(const std::function<double()>& loss,
-                              const std::function<model_values()>& gradient = {},
-                              const landscape_options& options = {}) const {
+  [[nodiscard]] landscape_result run(const std::function<double()>& loss,
+                                     const std::function<model_values()>& gradient = {},
+                                     const landscape_options& options = {}) const {
     detail::surveying::surface around(loss, gradient);
     bool narrow = false;
     for (const detail::surveying::named_parameter& each : parameters_) {
@@ -40,7 +40,7 @@ public:
       around.fail({"`radius` and `max_iterations` must be above 0, and `points_per_side` from 1 to "
                    "10000."});
     }
-    landscape out;
+    landscape_result out;
     if (around.error.empty()) {
       out = detail::surveying::surveyor(around, options, gradient != nullptr).run(narrow);
     }

@@ -53,13 +53,13 @@ public:
   }
 
   /// Call it while no probe runs and nothing is allocated.
-  [[nodiscard]] memory_report result() const {
+  [[nodiscard]] memory_result result() const {
     if (off_) {
       return {.notes = {"enable_memory_profiling is off."}};
     }
     const detail::ieee_environment environment;
     const reading open(*this);
-    memory_report out = statement_of(books_, config().enable_pattern_analysis);
+    memory_result out = statement_of(books_, config().enable_pattern_analysis);
     out.fragmentation = fragmentation_.figures;
     out.resident_bytes = resident_;
     out.peak_resident_bytes = peak_resident_;

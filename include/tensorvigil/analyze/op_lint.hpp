@@ -37,7 +37,7 @@ struct op_lint {
     // Each alternative must fit some rule, or a misspelt one would be off unnoticed.
     for (std::string_view rest = rules;; rest.remove_prefix(rest.find('|') + 1)) {
       bool fits = false;
-      for (std::size_t i = 0; i < lint_rule_count; ++i) {
+      for (std::size_t i = 0; i < detail::lint_rule_count; ++i) {
         fits = fits || matches(rest.substr(0, rest.find('|')), name_of(static_cast<lint_rule>(i)));
       }
       if (!fits) {

@@ -40,8 +40,8 @@ public:
       : pattern_(settings.sites), plan_(settings.plan) {}
 
   /// Call it while no probe runs.
-  [[nodiscard]] forecast result() const {
-    forecast out{.plan = plan_, .untracked_probes = untracked_};
+  [[nodiscard]] forecast_result result() const {
+    forecast_result out{.plan = plan_, .untracked_probes = untracked_};
     for (const site_id id : order_) {
       for (part_forecast& part : out.sites.emplace_back(records_[id].site).parts) {
         part.abs_max = statistics_only_ ? blurred(part.abs_max, 4).value_or(0) : part.abs_max;

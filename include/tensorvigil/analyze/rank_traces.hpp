@@ -32,40 +32,40 @@ inline void adopt_facts(const rank_job& job, rank_check& settings) {
   }
 }
 
-} // namespace detail::ranks
-
-/// Finds in a job's traces what `rank_check` finds live, and also collectives that differ, and
-/// ranks that were lost. It reads them side by side, once, with a file open for each. A pattern
-/// that `settings` leaves at its default is the one that the job recorded.
-[[nodiscard]] inline merged_ranks merge_ranks(const rank_job& job, rank_check settings = {}) {
-  detail::ranks::adopt_facts(job, settings);
+[[nodiscard]] inline merge_result merge_job(const rank_job& job, rank_check settings) {
+  adopt_facts(job, settings);
   if (!settings.problem().empty()) {
     return {.error = failure{.reason = std::string(settings.problem())}};
   }
   if (settings.check_every != 1) {
     return {.error = failure{.reason = "merge_ranks checks every step. Leave check_every at 1."}};
   }
-  const detail::ieee_environment environment;
-  return detail::ranks::merger(job, settings).run();
+  const ieee_environment environment;
+  return merger(job, settings).run();
 }
 
-/// The same for the latest job among some trace files.
-[[nodiscard]] inline merged_ranks merge_ranks(const std::vector<std::string>& paths,
+} // namespace detail::ranks
+
+/// Finds in a job's traces what `rank_check` finds live, and also collectives that differ, and
+/// ranks that were lost. It reads them side by side, once, with a file open for each. A pattern
+/// that `settings` leaves at its default is the one that the job recorded.
+/// It takes the latest job among the files.
+[[nodiscard]] inline merge_result merge_ranks(const std::vector<std::string>& paths,
                                               const rank_check& settings = {}) {
-  const std::vector<trace_segment> segments = trace_segments(paths);
-  for (const trace_segment& each : segments) {
+  const std::vector<detail::trace_segment> segments = detail::trace_segments(paths);
+  for (const detail::trace_segment& each : segments) {
     if (!each.header && !each.has_kin) {
-      return {.error = line_reader(each.path).failed().value_or(
+      return {.error = detail::line_reader(each.path).failed().value_or(
                   failure{each.path, "", "does not begin with a trace's header."})};
     }
   }
-  const std::vector<rank_job> jobs = rank_jobs(segments);
+  const std::vector<detail::rank_job> jobs = detail::rank_jobs(segments);
   if (jobs.empty()) {
     return {.error =
                 failure{.reason = "No trace says which rank it is of. Attach the ranks, or give "
                                   "run_info a \"rank\" and a \"world_size\" in the first step."}};
   }
-  return merge_ranks(jobs.back(), settings);
+  return detail::ranks::merge_job(jobs.back(), settings);
 }
 
 } // namespace tensorvigil

@@ -57,7 +57,7 @@ public:
     }
   }
 
-  [[nodiscard]] TENSORVIGIL_COLD info::debug_info report() const {
+  [[nodiscard]] TENSORVIGIL_COLD info::debug_info result() const {
     info::debug_info out;
     info::omissions left_out = left_out_;
     detail::collecting::gradient_history::layer_counts layers;

@@ -77,7 +77,7 @@ public:
     return tally_.total_steps();
   }
 
-  [[nodiscard]] gradient_flow_summary summary() const {
+  [[nodiscard]] gradient_flow_summary result() const {
     return tally_.summary(order_);
   }
 

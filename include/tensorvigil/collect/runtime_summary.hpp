@@ -33,7 +33,7 @@ public:
   }
 
   /// A gradient that overflowed under a loss scaler is counted when its step ends.
-  [[nodiscard]] runtime::summary summary() const {
+  [[nodiscard]] runtime::summary result() const {
     return auditor_.summary();
   }
 
@@ -65,7 +65,7 @@ public:
 
 private:
   detail::auditing::translator translator_;
-  runtime::auditor auditor_;
+  detail::auditing::auditor auditor_;
 };
 
 } // namespace tensorvigil::collect

@@ -24,9 +24,13 @@ constexpr std::string_view name_of(activity_kind which) noexcept {
   return names[static_cast<int>(which)];
 }
 
+namespace detail {
+
 constexpr bool is_copy(activity_kind which) noexcept {
   return which >= activity_kind::copy_to_device;
 }
+
+} // namespace detail
 
 /// A wait or a copy that is over.
 struct activity_info {

@@ -28,14 +28,10 @@ template <class Policy>
   requires requires { typename Policy::state; }
 struct state_type<Policy> : std::type_identity<typename Policy::state> {};
 
-} // namespace detail
-
 /// What a pipeline holds for a policy, and calls handlers on: the policy's nested class `state`,
 /// made from its settings, or else a copy of the policy itself.
 template <class Policy>
 using state_of = typename detail::state_type<Policy>::type;
-
-namespace detail {
 
 template <class Policy>
 concept fixed_needs = requires { typename std::integral_constant<need, Policy::needs>; };
@@ -239,20 +235,22 @@ concept observer = makes_state<Policy> && states_needs<Policy> && copies_per_sco
 /// `on_scalar`, `on_step`, `on_resume`, `on_op`, `on_edge`, `on_activity`, `on_collective`,
 /// `on_capacity` and `on_analysis`. It has at least one.
 template <class Policy>
-concept detector_policy = detail::declared_as<Policy, policy_kind::detector> &&
-                          detail::detector_handlers<state_of<Policy>> && detail::observer<Policy>;
+concept detector_policy =
+    detail::declared_as<Policy, policy_kind::detector> &&
+    detail::detector_handlers<detail::state_of<Policy>> && detail::observer<Policy>;
 
 /// Keeps what it sees: `void on_tensor(const tensor_event&)`, and likewise for a detector's other
 /// events, and `on_skip`, `on_fact`, `on_begin`, `on_end` and `on_finding`. It has at least one.
 template <class Policy>
-concept collector_policy = detail::declared_as<Policy, policy_kind::collector> &&
-                           detail::collector_handlers<state_of<Policy>> && detail::observer<Policy>;
+concept collector_policy =
+    detail::declared_as<Policy, policy_kind::collector> &&
+    detail::collector_handlers<detail::state_of<Policy>> && detail::observer<Policy>;
 
 /// Responds to a detector: `void on_finding(const finding&, incident&)`.
 template <class Policy>
-concept action_policy =
-    detail::declared_as<Policy, policy_kind::action> && detail::action_handlers<state_of<Policy>> &&
-    detail::makes_state<Policy> && !detail::per_scope<Policy>;
+concept action_policy = detail::declared_as<Policy, policy_kind::action> &&
+                        detail::action_handlers<detail::state_of<Policy>> &&
+                        detail::makes_state<Policy> && !detail::per_scope<Policy>;
 
 /// Names the `mutex` that guards a pipeline.
 template <class Policy>

@@ -32,9 +32,13 @@ constexpr feature_group operator|(feature_group a, feature_group b) noexcept {
   return static_cast<feature_group>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
 }
 
+namespace detail {
+
 constexpr bool overlaps(feature_group a, feature_group b) noexcept {
   return (static_cast<unsigned>(a) & static_cast<unsigned>(b)) != 0;
 }
+
+} // namespace detail
 
 /// In <tensorvigil/config/debug_config.hpp>, which a pipeline does not need unless it is given one.
 struct debug_config;

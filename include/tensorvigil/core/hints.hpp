@@ -76,6 +76,8 @@ struct hints {
   const tensorvigil::explainer* explainer = nullptr;
 };
 
+namespace detail {
+
 /// The channel counters for a probe: `low` and `high` count the values at which a unit is flat.
 constexpr channel_request channels_for(const hints& given) noexcept {
   const int axis = given.channel_axis.value_or(-1);
@@ -88,5 +90,7 @@ constexpr channel_request channels_for(const hints& given) noexcept {
     return {.axis = axis};
   }
 }
+
+} // namespace detail
 
 } // namespace tensorvigil

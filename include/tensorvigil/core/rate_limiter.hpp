@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <ctime>
 
-namespace tensorvigil {
+namespace tensorvigil::detail {
 
 /// Lets a number of things happen in each minute.
 class rate_limiter {
@@ -27,4 +27,4 @@ private:
   std::uint64_t asked_ = 0;
 };
 
-} // namespace tensorvigil
+} // namespace tensorvigil::detail

@@ -30,7 +30,11 @@ enum class mechanism : std::uint8_t {
   bad_input
 };
 
+namespace detail {
+
 inline constexpr mechanism last_mechanism = mechanism::bad_input;
+
+} // namespace detail
 
 constexpr std::string_view name_of(mechanism which) noexcept {
   constexpr const char* names[] = {

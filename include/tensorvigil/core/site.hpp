@@ -29,9 +29,13 @@ struct site {
   }
 };
 
+namespace detail {
+
 /// The layer that a parameter belongs to: "blocks.3.fc" for "blocks.3.fc.weight".
 constexpr std::string_view layer_of(std::string_view parameter) noexcept {
   return parameter.substr(0, parameter.rfind('.'));
 }
+
+} // namespace detail
 
 } // namespace tensorvigil

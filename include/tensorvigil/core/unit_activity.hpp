@@ -4,7 +4,7 @@
 #include <tensorvigil/core/event.hpp>
 #include <tensorvigil/core/hints.hpp>
 
-namespace tensorvigil {
+namespace tensorvigil::detail {
 
 /// The function that made an activation: the hinted one, or else what its values suggest. That
 /// takes the zeros and the channel moments. Masks, one-hot codes and probabilities are `unknown`.
@@ -53,4 +53,4 @@ constexpr double relative_slope(activation_kind kind, const channel_sums& sums,
   return kind == activation_kind::sigmoid ? 4 * (sums.values - sums.squares) / count : 1;
 }
 
-} // namespace tensorvigil
+} // namespace tensorvigil::detail

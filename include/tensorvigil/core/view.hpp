@@ -30,7 +30,11 @@ enum class view_error : std::uint8_t {
   captured
 };
 
+namespace detail {
+
 inline constexpr view_error last_view_error = view_error::captured;
+
+} // namespace detail
 
 constexpr std::string_view name_of(view_error error) noexcept {
   constexpr const char* names[] = {

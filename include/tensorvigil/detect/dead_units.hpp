@@ -48,7 +48,7 @@ public:
     layer& seen = layers_[event];
     seen.is_signed = seen.is_signed || event.stats.min() < 0;
     const bool inferred = event.hints.kind == activation_kind::unknown && !seen.is_signed &&
-                          kind_of(event) != activation_kind::unknown;
+                          detail::kind_of(event) != activation_kind::unknown;
     if (event.hints.kind != activation_kind::relu && !inferred) {
       return;
     }

@@ -95,7 +95,7 @@ private:
     for (site_id id = 0; id < report.site_count(); ++id) {
       const site other = report.site_of(id);
       if (other.role != role::activation && other.name != owner &&
-          layer_of(other.name) == layer_of(owner)) {
+          detail::layer_of(other.name) == detail::layer_of(owner)) {
         return true;
       }
     }
@@ -106,7 +106,8 @@ private:
   /// are left out: those are dead or saturated.
   std::size_t count_copies(const tensor_event& event) {
     const auto values = static_cast<double>(detail::values_per_unit(event));
-    const bool binary = kind_of(event) == activation_kind::unknown && event.stats.abs_max() == 1;
+    const bool binary =
+        detail::kind_of(event) == activation_kind::unknown && event.stats.abs_max() == 1;
     varying_.clear();
     varying_.reserve(event.stats.channel_moments.size());
     for (std::size_t i = 0; i < event.stats.channel_moments.size() && !binary; ++i) {

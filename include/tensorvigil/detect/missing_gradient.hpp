@@ -47,10 +47,10 @@ public:
     if (event.site.role == role::activation) {
       // An activation may be named as its layer, or as a part of it.
       by_own_name_.at(event.site, event.site.name).ran = steps_ + 1;
-      layers_.at(event.site, layer_of(event.site.name)).ran = steps_ + 1;
+      layers_.at(event.site, detail::layer_of(event.site.name)).ran = steps_ + 1;
       return;
     }
-    const std::size_t owner = layers_.index(event.site, layer_of(event.site.name));
+    const std::size_t owner = layers_.index(event.site, detail::layer_of(event.site.name));
     parameter& seen = parameters_.at(event.site, event.site.name);
     seen.layer = owner;
     seen.matrix = detail::is_matrix(event.layout.shape);
@@ -128,7 +128,7 @@ private:
   }
 
   [[nodiscard]] bool runs(const parameter& each, const reporter& report) const {
-    const layer* const named = by_own_name_.find(layer_of(report.site_of(each.site).name));
+    const layer* const named = by_own_name_.find(detail::layer_of(report.site_of(each.site).name));
     return lately(layers_.entries[each.layer].ran) || (named != nullptr && lately(named->ran));
   }
 

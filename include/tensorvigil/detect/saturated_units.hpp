@@ -23,8 +23,9 @@ struct saturated_units {
     return detail::unit_needs(which);
   }
 
-  std::uint64_t window = 10;     ///< in probes
-  double min_slope = flat_slope; ///< a unit's mean derivative, as a share of its function's largest
+  std::uint64_t window = 10; ///< in probes
+  double min_slope =
+      detail::flat_slope; ///< a unit's mean derivative, as a share of its function's largest
   double max_share = 0.6;
 
   [[nodiscard]] std::string_view problem() const noexcept {
@@ -94,14 +95,14 @@ private:
     }
 
     [[nodiscard]] double slope(std::size_t unit) const noexcept {
-      return relative_slope(function, sums[unit], values);
+      return detail::relative_slope(function, sums[unit], values);
     }
   };
 
   /// tanh or sigmoid, or else unknown. Without a hint, the values must reach a bound and never
   /// have passed it. A layer that was seen between its bounds is the same once it is all at them.
   static activation_kind bounded_kind(const tensor_event& event, layer& seen) noexcept {
-    activation_kind function = kind_of(event);
+    activation_kind function = detail::kind_of(event);
     if (event.hints.kind == activation_kind::unknown) {
       seen.unbounded = seen.unbounded || event.stats.abs_max() > 1;
       function = function == activation_kind::unknown ? seen.function : function;

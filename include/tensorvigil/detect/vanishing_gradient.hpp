@@ -50,7 +50,7 @@ public:
 
   void on_tensor(const tensor_event& event, reporter& /*report*/) {
     if (event.site.role == role::gradient && detail::usable_in_training(event)) {
-      layer& seen = layers_.at(event.site, layer_of(event.site.name));
+      layer& seen = layers_.at(event.site, detail::layer_of(event.site.name));
       const double norm = event.unscaled(event.stats.l2_norm()).value_or(0);
       const double rms = norm / std::sqrt(static_cast<double>(event.stats.count));
       seen.site = seen.site == untracked ? event.site.id : seen.site;
@@ -131,12 +131,13 @@ private:
     const double last = flow_.back().in_window / strongest;
     const double per_layer = std::pow(last, 1 / static_cast<double>(flow_.size() - 1));
     finding found{.kind = "vanishing_gradient"};
-    found.message = detail::text(
-        {"is where the flow dies: ", depth, " layers back from the output, it is ",
-         flow_[depth].in_window / strongest, " of the strongest layer's. Since step ", since_,
-         " each of the ", flow_.size(), " layers has passed on about ", detail::about(per_layer),
-         " of what it gets, and ", detail::quoted{layer_of(report.site_of(flow_.back().site).name)},
-         " is left with ", last, "."});
+    found.message =
+        detail::text({"is where the flow dies: ", depth, " layers back from the output, it is ",
+                      flow_[depth].in_window / strongest, " of the strongest layer's. Since step ",
+                      since_, " each of the ", flow_.size(), " layers has passed on about ",
+                      detail::about(per_layer), " of what it gets, and ",
+                      detail::quoted{detail::layer_of(report.site_of(flow_.back().site).name)},
+                      " is left with ", last, "."});
     found.advice = "Use ReLU or GELU rather than sigmoid, initialise to keep the variance, or add "
                    "residual connections or normalisation.";
     found.add_evidence("depth", static_cast<double>(depth));

@@ -11,9 +11,9 @@
 #include <tensorvigil/io/json_lines.hpp>
 #include <tensorvigil/io/line_reader.hpp>
 
-namespace tensorvigil {
+namespace tensorvigil::detail {
 
-namespace detail::candle {
+namespace candle {
 
 inline std::optional<failure> read_document(line_reader& lines, parser& records) {
   const std::uint64_t first_line = lines.number() + 1;
@@ -28,22 +28,22 @@ inline std::optional<failure> read_document(line_reader& lines, parser& records)
   return failure{lines.path(), text({"line ", line, ", column ", column}), fault->reason};
 }
 
-} // namespace detail::candle
+} // namespace candle
 
 /// Reads `candle-graph/runtime/1` to `/3`, as a document or as JSON Lines. A failure rejects the
 /// whole trace, though the sink has had the records before it.
 [[nodiscard]] inline std::optional<failure>
-read_candle_graph(line_reader& lines, runtime::record_sink& sink, std::vector<failure>& warnings) {
+read_candle_graph(line_reader& lines, candle::record_sink& sink, std::vector<failure>& warnings) {
   const std::optional<std::string_view> first = lines.next();
   if (!first) {
     return lines.failed().value_or(failure{lines.path(), "", "is empty."});
   }
   lines.put_back();
-  detail::candle::parser records(sink);
+  candle::parser records(sink);
   if (!detail::peek_text(*first, "kind")) {
-    return detail::candle::read_document(lines, records);
+    return candle::read_document(lines, records);
   }
-  std::optional<failure> failed = detail::read_json_lines(
+  std::optional<failure> failed = read_json_lines(
       lines, false, [&](std::string_view line) { return records.read_line(line); },
       [&](const failure& warning) { warnings.push_back(warning); });
   if (!failed && !records.has_run()) {
@@ -52,4 +52,4 @@ read_candle_graph(line_reader& lines, runtime::record_sink& sink, std::vector<fa
   return failed;
 }
 
-} // namespace tensorvigil
+} // namespace tensorvigil::detail

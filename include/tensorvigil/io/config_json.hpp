@@ -10,10 +10,10 @@
 #include <tensorvigil/config/debug_config.hpp>
 #include <tensorvigil/core/log_sink.hpp>
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/config_error.hpp>
 #include <tensorvigil/io/config_reader.hpp>
 #include <tensorvigil/io/config_syntax.hpp>
 #include <tensorvigil/io/config_writer.hpp>
+#include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/whole_file.hpp>
 
 // A debug_config as JSON. Link tensorvigil::json.
@@ -22,24 +22,24 @@ namespace tensorvigil {
 struct loaded_config {
   /// After an error, the defaults with `statistics_only`: the file may have asked for it.
   debug_config config = {};
-  std::optional<config_error> error = {};
+  std::optional<failure> error = {};
   std::vector<std::string> notes = {}; ///< one for each setting that was ignored
 };
 
 struct formatted_config {
   std::string text = {}; ///< empty after an error
-  std::optional<config_error> error = {};
+  std::optional<failure> error = {};
 };
 
 namespace detail {
 
-inline loaded_config failed_load(std::string_view file, config_error error) {
+inline loaded_config failed_load(std::string_view file, failure error) {
   error.file = file;
   return {.config = {.statistics_only = true}, .error = std::move(error)};
 }
 
-inline config_error as_error(const config_fault& fault) {
-  return {.key = fault.key, .reason = (fault.key.empty() ? "the top level " : "") + fault.reason};
+inline failure as_error(const config_fault& fault) {
+  return {.place = fault.key, .reason = (fault.key.empty() ? "the top level " : "") + fault.reason};
 }
 
 /// Removes the settings of torsh's DebugConfig that have no meaning here, with a note for each.
@@ -68,7 +68,7 @@ inline std::vector<std::string> drop_foreign_settings(config_tree& root) {
 [[nodiscard]] inline loaded_config parse_config(std::string_view bytes,
                                                 std::string_view name = {}) {
   detail::config_tree root;
-  if (const std::optional<config_error> error = detail::parse_config_tree(bytes, root)) {
+  if (const std::optional<failure> error = detail::parse_config_tree(bytes, root)) {
     return detail::failed_load(name, *error);
   }
   loaded_config loaded{.notes = detail::drop_foreign_settings(root)};
@@ -84,8 +84,9 @@ inline std::vector<std::string> drop_foreign_settings(config_tree& root) {
 
 [[nodiscard]] inline loaded_config load_config(std::string_view path) {
   std::string bytes;
-  if (const auto error = detail::read_file(std::string(path), bytes, max_config_bytes + 1)) {
-    return detail::failed_load(path, {.reason = error->reason});
+  if (const auto error =
+          detail::read_file(std::string(path), bytes, detail::max_config_bytes + 1)) {
+    return detail::failed_load(path, *error);
   }
   return parse_config(bytes, path);
 }
@@ -101,24 +102,21 @@ inline std::vector<std::string> drop_foreign_settings(config_tree& root) {
     return {.error = detail::as_error(*writer.trail.fault())};
   }
   std::string text = root.dump(2) + '\n';
-  if (text.size() > max_config_bytes) {
+  if (text.size() > detail::max_config_bytes) {
     return {.error = detail::config_too_large()};
   }
   return {.text = std::move(text)};
 }
 
 /// Writes the file whole or not at all, and makes its folder. Gives the error, if there is one.
-[[nodiscard]] inline std::optional<config_error> save_config(const debug_config& config,
-                                                             std::string_view path) {
+[[nodiscard]] inline std::optional<failure> save_config(const debug_config& config,
+                                                        std::string_view path) {
   formatted_config formatted = format_config(config);
   if (formatted.error) {
     formatted.error->file = path;
     return formatted.error;
   }
-  if (const auto error = detail::replace_file(std::string(path), formatted.text)) {
-    return config_error{.file = std::string(path), .reason = error->reason};
-  }
-  return std::nullopt;
+  return detail::replace_file(std::string(path), formatted.text);
 }
 
 /// A pipeline's setting: the file that holds its configuration. It is read once, by the pipeline's

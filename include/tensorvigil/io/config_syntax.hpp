@@ -12,17 +12,17 @@
 #include <nlohmann/json.hpp>
 
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/config_error.hpp>
+#include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/json_text.hpp>
 
-namespace tensorvigil {
+namespace tensorvigil::detail {
 
 /// A configuration beyond these is refused before the rest of it is read.
 inline constexpr std::size_t max_config_bytes = std::size_t{1} << 20U;
-inline constexpr std::size_t max_config_depth = 16;
-inline constexpr std::size_t max_config_keys = 256; ///< in one object
 
-namespace detail {
+inline constexpr std::size_t max_config_depth = 16;
+
+inline constexpr std::size_t max_config_keys = 256; ///< in one object
 
 using config_tree = nlohmann::ordered_json;
 
@@ -51,7 +51,7 @@ class config_tree_builder {
 public:
   config_tree_builder(std::string_view source, config_tree& root) : source_(source), root_(&root) {}
 
-  std::optional<config_error> error;
+  std::optional<failure> error;
 
   bool null() {
     return add(nullptr);
@@ -101,8 +101,8 @@ public:
                    const config_tree::exception& fault) {
     const std::string_view before = source_.substr(0, position == 0 ? 0 : position - 1);
     const auto breaks = static_cast<std::size_t>(std::count(before.begin(), before.end(), '\n'));
-    error =
-        config_error{.line = breaks + 1, .reason = text({"bad JSON: ", gist(fault.what()), "."})};
+    error = failure{.place = text({"line ", breaks + 1}),
+                    .reason = text({"bad JSON: ", gist(fault.what()), "."})};
     return false;
   }
 
@@ -164,7 +164,7 @@ private:
       path += outer.node->is_array() ? text({"[", outer.node->size() - 1, "]"})
                                      : text({path.empty() ? "" : ".", key_in_path(outer.key)});
     }
-    error = config_error{.key = path, .reason = std::move(reason)};
+    error = failure{.place = path, .reason = std::move(reason)};
     return false;
   }
 
@@ -173,27 +173,25 @@ private:
   std::vector<level> open_;
 };
 
-inline config_error config_too_large() {
+inline failure config_too_large() {
   return {.reason = text({"larger than the limit of ", max_config_bytes, " bytes."})};
 }
 
-inline std::optional<config_error> parse_config_tree(std::string_view bytes, config_tree& root) {
+inline std::optional<failure> parse_config_tree(std::string_view bytes, config_tree& root) {
   if (bytes.size() > max_config_bytes) {
     return config_too_large();
   }
   std::optional<std::string> source = as_utf8(bytes);
   if (!source) {
-    return config_error{.reason = "not text in UTF-8 or UTF-16. Save it as UTF-8."};
+    return failure{.reason = "not text in UTF-8 or UTF-16. Save it as UTF-8."};
   }
   blank_comments(*source);
   if (source->find_first_not_of(" \t\r\n") == std::string::npos) {
-    return config_error{.reason = "empty. Write {} for the defaults."};
+    return failure{.reason = "empty. Write {} for the defaults."};
   }
   config_tree_builder builder(*source, root);
   config_tree::sax_parse(*source, &builder);
   return builder.error;
 }
 
-} // namespace detail
-
-} // namespace tensorvigil
+} // namespace tensorvigil::detail

@@ -15,7 +15,7 @@
 #include <tensorvigil/io/json_text.hpp>
 #include <tensorvigil/os/descriptor.hpp>
 
-namespace tensorvigil {
+namespace tensorvigil::detail {
 
 /// The lines of a text file that may still be growing, as UTF-8, without their ends and without
 /// the blank ones. It holds little more than one line.
@@ -195,4 +195,4 @@ private:
   std::optional<failure> failed_;
 };
 
-} // namespace tensorvigil
+} // namespace tensorvigil::detail

@@ -12,19 +12,23 @@
 
 #include <tensorvigil/config/validate.hpp>
 #include <tensorvigil/core/text.hpp>
-#include <tensorvigil/io/config_error.hpp>
 #include <tensorvigil/io/config_suggestion.hpp>
 #include <tensorvigil/io/config_syntax.hpp>
+#include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/tensor_mapping.hpp>
 #include <tensorvigil/io/whole_file.hpp>
 
 namespace tensorvigil {
 
+namespace detail {
+
 inline constexpr std::string_view mapping_schema = "tensorvigil/mapping/1";
+
+} // namespace detail
 
 struct loaded_mapping {
   tensor_mapping mapping = {};
-  std::optional<config_error> error = {};
+  std::optional<failure> error = {};
 };
 
 namespace detail {
@@ -215,8 +219,8 @@ private:
   loaded_mapping loaded;
   std::string bytes;
   detail::config_tree root;
-  if (const auto error = detail::read_file(path, bytes, max_config_bytes + 1)) {
-    loaded.error = {.reason = error->reason};
+  if (const auto error = detail::read_file(path, bytes, detail::max_config_bytes + 1)) {
+    loaded.error = error;
   } else if (bytes.empty()) {
     loaded.error = {.reason = "is empty."};
   } else {
@@ -226,7 +230,7 @@ private:
     detail::mapping_reader reader;
     reader.read(root, loaded.mapping);
     if (const auto& fault = reader.trail.fault()) {
-      loaded.error = {.key = fault->key,
+      loaded.error = {.place = fault->key,
                       .reason = (fault->key.empty() ? "the top level " : "") + fault->reason};
     }
   }

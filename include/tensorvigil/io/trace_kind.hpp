@@ -9,7 +9,7 @@
 #include <tensorvigil/io/json_cursor.hpp>
 #include <tensorvigil/io/line_reader.hpp>
 
-namespace tensorvigil {
+namespace tensorvigil::detail {
 
 enum class trace_kind : std::uint8_t { tensorvigil, candle_graph };
 
@@ -17,8 +17,6 @@ struct trace_kind_result {
   trace_kind kind = trace_kind::tensorvigil;
   std::optional<failure> error = {};
 };
-
-namespace detail {
 
 inline const char* not_a_trace(std::string_view start) noexcept {
   if (start.starts_with("\x1f\x8b") || start.starts_with("\x28\xb5\x2f\xfd")) {
@@ -28,8 +26,6 @@ inline const char* not_a_trace(std::string_view start) noexcept {
              ? "holds tensors, not a trace. 'tensorvigil inspect' reads those."
              : "is not a trace: it does not begin with a JSON object.";
 }
-
-} // namespace detail
 
 /// Tells by a file's first line, which is put back.
 [[nodiscard]] inline trace_kind_result kind_of_trace(line_reader& lines) {
@@ -48,4 +44,4 @@ inline const char* not_a_trace(std::string_view start) noexcept {
   return {.kind = ours ? trace_kind::tensorvigil : trace_kind::candle_graph};
 }
 
-} // namespace tensorvigil
+} // namespace tensorvigil::detail

@@ -13,6 +13,8 @@
 
 namespace tensorvigil {
 
+namespace detail {
+
 /// Reads the segments of traces, in order, for a listener. Its memory does not grow with them.
 class trace_reader {
 public:
@@ -52,12 +54,14 @@ private:
   bool paused_ = false;
 };
 
+} // namespace detail
+
 /// Reads a trace with all the segments beside it. What came before a failure has been heard.
 [[nodiscard]] inline std::optional<failure> read_trace(const std::string& path,
                                                        trace_listener& listener) {
-  trace_reader reader(listener);
-  for (const trace_segment& segment : trace_segments({path})) {
-    line_reader lines(segment.path);
+  detail::trace_reader reader(listener);
+  for (const detail::trace_segment& segment : detail::trace_segments({path})) {
+    detail::line_reader lines(segment.path);
     if (const std::optional<failure> excuse = segment.excuse()) {
       listener.on_warning(*excuse);
     } else if (std::optional<failure> failed = reader.read(lines)) {

@@ -162,7 +162,7 @@ private:
 
     hook_status status;
     detail::hook_trigger trigger;
-    rate_limiter limiter;
+    detail::rate_limiter limiter;
   };
 
   using entries = std::vector<std::shared_ptr<entry>>;
@@ -170,7 +170,7 @@ private:
   /// It shares its hook, which may be removed while the actions run.
   struct firing {
     std::shared_ptr<const entry> source;
-    rate_limiter::answer answer;
+    detail::rate_limiter::answer answer;
     std::string reason;
   };
 
@@ -198,7 +198,7 @@ private:
   static firing fire(const std::shared_ptr<entry>& source, const tensor_event& event,
                      std::uint64_t per_minute) {
     const auto answer = source->limiter.ask(per_minute);
-    const bool allowed = answer == rate_limiter::answer::allowed;
+    const bool allowed = answer == detail::rate_limiter::answer::allowed;
     ++source->status.triggers;
     source->status.withheld += allowed ? 0 : 1;
     return {source, answer, allowed ? source->trigger.reason(event) : ""};
@@ -207,7 +207,7 @@ private:
   template <class Incident>
   void respond(const firing& fired, const finding& probe, Incident& now) {
     const debug_hook& hook = fired.source->status.hook;
-    if (fired.answer == rate_limiter::answer::first_refusal) {
+    if (fired.answer == detail::rate_limiter::answer::first_refusal) {
       now.log(
           severity::medium,
           detail::text({"Hook ", detail::quoted{hook.hook_id}, " was set off more than ",
@@ -215,7 +215,7 @@ private:
                         " times in this minute (tv::limits::max_actions_per_minute). For the "
                         "rest of it, the hook counts and may stop the run, but does no more."}));
     }
-    if (fired.answer != rate_limiter::answer::allowed) {
+    if (fired.answer != detail::rate_limiter::answer::allowed) {
       if (fired.source->has(debug_action::verb::stop_execution)) {
         now.stop();
       }

@@ -16,7 +16,7 @@
 namespace tensorvigil {
 
 /// What a pipeline has cost, and what it gave up to stay within its budget.
-struct overhead_report {
+struct overhead_result {
   std::optional<double> percent = {}; ///< its own time over the host's; empty before a step ends
   std::uint64_t steps = 0;
   std::uint64_t thinned_steps = 0; ///< had only the cheap statistics, because of the budget
@@ -43,7 +43,7 @@ class overhead_budget::state {
 public:
   explicit state(const overhead_budget& settings) noexcept : share_(settings.percent / 100) {}
 
-  [[nodiscard]] overhead_report report() const noexcept {
+  [[nodiscard]] overhead_result result() const noexcept {
     return {host_ > 0 ? std::optional(100 * own_ / host_) : std::nullopt, steps_, thinned_};
   }
 
@@ -79,7 +79,7 @@ public:
   void on_end(const end_event& event) {
     if (auto ended = streams_.extract(event.run.request); ended && event.run.scope) {
       book(ended.mapped(), event.run.sampled);
-    } else if (thinned_ != 0 || report().percent > 100 * share_) {
+    } else if (thinned_ != 0 || result().percent > 100 * share_) {
       word_notice();
     }
   }
@@ -111,7 +111,7 @@ private:
   }
 
   void word_notice() {
-    const double taken = report().percent.value_or(0);
+    const double taken = result().percent.value_or(0);
     notice_ = {severity::info,
                detail::text({"The pipeline took ", detail::about(taken), "% of the host's time, ",
                              "with a budget of ", 100 * share_, "%. ", thinned_, " of ", steps_,

@@ -13,6 +13,8 @@
 
 namespace tensorvigil {
 
+namespace detail {
+
 /// Passes the events of a trace to a pipeline's detectors and collectors. Its actions run too, but
 /// find no tensor. The findings that the trace recorded are not passed on.
 template <class Pipeline>
@@ -79,6 +81,8 @@ private:
   std::map<std::uint64_t, typename Pipeline::scope_type> requests_;
 };
 
+} // namespace detail
+
 struct replay_result {
   std::optional<failure> error = {};  ///< what came before it has been replayed
   std::vector<failure> warnings = {}; ///< a cut-off line, a gap, a restart
@@ -92,8 +96,8 @@ struct replay_result {
 /// and settings raises the same findings, unless the trace is sampled, private or has a gap.
 template <class Pipeline>
 [[nodiscard]] replay_result replay(const std::string& path, Pipeline& debug) {
-  struct noting : replayer<Pipeline> {
-    using replayer<Pipeline>::replayer;
+  struct noting : detail::replayer<Pipeline> {
+    using detail::replayer<Pipeline>::replayer;
 
     void on_run(const trace_header& /*header*/) override {
       if (std::exchange(begun, true)) {

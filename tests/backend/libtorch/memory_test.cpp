@@ -34,7 +34,7 @@ struct two_layers : torch::nn::Module {
   }
 };
 
-std::uint64_t live_in(const tv::memory_report& report, category wanted) {
+std::uint64_t live_in(const tv::memory_result& report, category wanted) {
   const auto& all = report.devices.at(0).categories;
   const auto found = std::ranges::find(all, wanted, &tv::memory_use::category);
   return found != all.end() ? found->live_bytes : 0;
@@ -112,7 +112,7 @@ TEST_CASE("a server's bounded caches are no leak") {
   });
 
   CHECK(run.alarms().empty());
-  const tv::memory_report report = run.memory();
+  const tv::memory_result report = run.memory();
   CHECK(live_in(report, category::cache) == keys.nbytes());
   CHECK(std::ranges::count(report.owners, "keys", &tv::memory_use::owner) == 1);
 }
@@ -144,7 +144,7 @@ TEST_CASE("training is booked by category, is no leak, and is not changed") {
   }
 
   CHECK(leaks_of(run).empty());
-  const tv::memory_report report = run.memory();
+  const tv::memory_result report = run.memory();
   CHECK(live_in(report, category::weights) == bytes);
   CHECK(live_in(report, category::gradients) == bytes);
   CHECK(live_in(report, category::activations) == 0);
@@ -195,7 +195,7 @@ TEST_CASE("threads may allocate and free while watches come and go") {
       std::this_thread::yield();
     }
   }
-  const tv::memory_report report = lasting.memory();
+  const tv::memory_result report = lasting.memory();
   CHECK(report.devices.at(0).total.live_bytes == 0);
   CHECK(report.owners.at(0).owner == "worker");
 }

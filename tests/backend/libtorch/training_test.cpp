@@ -656,7 +656,7 @@ TEST_CASE("lint: the stock networks break no rule, in training or in evaluation"
 
 namespace {
 
-tv::graph_report graph_of(nn::Module& model, const std::function<void()>& step) {
+tv::graph_result graph_of(nn::Module& model, const std::function<void()>& step) {
   const watchers::watcher seen = watchers::graphing();
   const auto watch = tv::attach(seen.debug, model);
   step();
@@ -664,12 +664,12 @@ tv::graph_report graph_of(nn::Module& model, const std::function<void()>& step) 
   return seen.graph();
 }
 
-tv::graph_report graph_of(const std::function<void()>& step) {
+tv::graph_result graph_of(const std::function<void()>& step) {
   nn::Module empty;
   return graph_of(empty, step);
 }
 
-names types_of(const tv::graph_report& graph, const std::vector<std::size_t>& ops) {
+names types_of(const tv::graph_result& graph, const std::vector<std::size_t>& ops) {
   names types(ops.size());
   std::ranges::transform(ops, types.begin(), [&](std::size_t op) { return graph.ops[op].type; });
   return types;
@@ -717,7 +717,7 @@ TEST_CASE("graph: FLOPs are those of PyTorch's FlopCounterMode") {
 TEST_CASE("graph: memory is held as long as LibTorch holds it") {
   const auto memory = [](bool learns) {
     const Tensor x = torch::rand({1000}).requires_grad_(learns);
-    const tv::graph_report graph = graph_of([&] {
+    const tv::graph_result graph = graph_of([&] {
       Tensor y = x;
       for (int layer = 0; layer < 5; ++layer) {
         y = y.view({10, 100}).neg().relu_(); // which saves its result for the backward pass
@@ -734,7 +734,7 @@ TEST_CASE("graph: memory is held as long as LibTorch holds it") {
 TEST_CASE("graph: stock models waste nothing that is worth a finding") {
   const auto train = [](auto& model, const Tensor& batch) {
     optim::AdamW optimiser(model.parameters());
-    const tv::graph_report graph = graph_of(model, [&] {
+    const tv::graph_result graph = graph_of(model, [&] {
       for (int part = 0; part < 2; ++part) {
         model.forward(batch).square().mean().backward();
       }
@@ -759,7 +759,7 @@ TEST_CASE("graph: stock models waste nothing that is worth a finding") {
 
 TEST_CASE("graph: seeded waste is found, and a fault is traced through a sum of gradients") {
   const Tensor w = weights({8, 8});
-  const tv::graph_report wasteful = graph_of([&] {
+  const tv::graph_result wasteful = graph_of([&] {
     const Tensor h = w.tanh();
     std::ignore = h.exp().sum();
     (h.mm(w) + h.mm(w) + h.t().mm(w)).sum().backward();
@@ -768,7 +768,7 @@ TEST_CASE("graph: seeded waste is found, and a fault is traced through a sum of 
   REQUIRE(wasteful.duplicates.size() == 1);
   CHECK(wasteful.ops[wasteful.duplicates[0].op].type == "mm");
 
-  const tv::graph_report faulty = graph_of([&] {
+  const tv::graph_result faulty = graph_of([&] {
     const Tensor root = (w * 0).sqrt();
     (root.sin() + root.exp()).sum().backward();
   });

@@ -29,8 +29,8 @@ struct watcher {
   std::function<watcher(int)> request = {};
   std::function<void(unsigned)> watch_one_in = {};
   const std::vector<seen_op>* ops = nullptr;
-  std::function<tv::graph_report()> graph = {};
-  std::function<tv::memory_report()> memory = {};
+  std::function<tv::graph_result()> graph = {};
+  std::function<tv::memory_result()> memory = {};
 
   /// Those above Low, as "kind role site".
   [[nodiscard]] std::vector<std::string> alarms() const;

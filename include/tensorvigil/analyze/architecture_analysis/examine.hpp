@@ -38,7 +38,7 @@ inline void add_to(module_size& sum, const member& tensor) {
   }
 }
 
-inline void count_parameters(std::span<const member> all, architecture& out) {
+inline void count_parameters(std::span<const member> all, architecture_result& out) {
   module_size total;
   // With the lowest character for its separators, a name sorts right before those in it.
   std::map<std::string, module_size, natural_order> modules;
@@ -62,7 +62,7 @@ inline void count_parameters(std::span<const member> all, architecture& out) {
   }
 }
 
-inline void measure_extent(std::span<const member> all, architecture& out) {
+inline void measure_extent(std::span<const member> all, architecture_result& out) {
   std::set<std::string_view> layers;
   std::map<std::int64_t, std::size_t> extents;
   for (const member& tensor : all) {
@@ -81,7 +81,7 @@ inline void measure_extent(std::span<const member> all, architecture& out) {
   }
 }
 
-inline void find_symmetry(std::span<const member> all, architecture& out) {
+inline void find_symmetry(std::span<const member> all, architecture_result& out) {
   std::size_t weights = 0;
   std::size_t compared = 0;
   std::vector<repeated_units> zeros;
@@ -124,9 +124,10 @@ inline void find_symmetry(std::span<const member> all, architecture& out) {
 }
 
 /// `if_no_fields` says why there are none, if the survey does not.
-inline architecture examine(std::span<const member> all, const architecture_analysis_config& config,
-                            const field_survey& survey, const char* if_no_fields) {
-  architecture out{.tensors = all.size()};
+inline architecture_result examine(std::span<const member> all,
+                                   const architecture_analysis_config& config,
+                                   const field_survey& survey, const char* if_no_fields) {
+  architecture_result out{.tensors = all.size()};
   if (config.enable_parameter_counting && !all.empty()) {
     count_parameters(all, out);
   }

@@ -63,7 +63,7 @@ struct repeated_units {
 };
 
 /// What a setting switched off is empty.
-struct architecture {
+struct architecture_result {
   std::size_t tensors = 0;
   std::optional<module_size> total = {};
   std::vector<module_size> modules = {}; ///< each before those in it, in natural order

@@ -41,7 +41,7 @@ inline std::string repeats_text(const repeated_units& found) {
                found.first, " and ", found.second});
 }
 
-inline void add_block_findings(architecture& out) {
+inline void add_block_findings(architecture_result& out) {
   for (const repeated_blocks& family : out.blocks) {
     if (family.odd.empty() || !family.odd.front().suspect) {
       continue;
@@ -57,7 +57,7 @@ inline void add_block_findings(architecture& out) {
 
 /// One for all the weights, as one initialiser is the likely cause. The share is that at which
 /// `detect::duplicate_units` speaks; a table's unused rows stay below it.
-inline void add_symmetry_finding(architecture& out) {
+inline void add_symmetry_finding(architecture_result& out) {
   const auto affected = std::ranges::count_if(
       out.symmetry, [](const repeated_units& each) { return each.share() > 0.25; });
   if (affected == 0) {
@@ -74,7 +74,7 @@ inline void add_symmetry_finding(architecture& out) {
   found.add_evidence("weights", static_cast<double>(affected));
 }
 
-inline std::string headline_of(const architecture& model) {
+inline std::string headline_of(const architecture_result& model) {
   std::string out = model.tensors == 0 ? "No parameter was seen."
                                        : text({"Tensors: ", grouped(model.tensors), "."});
   if (const std::optional<module_size>& all = model.total) {
@@ -101,7 +101,7 @@ void add_notes(std::vector<std::string>& notes, const std::vector<Item>& items, 
   }
 }
 
-inline std::vector<std::string> notes_of(const architecture& model) {
+inline std::vector<std::string> notes_of(const architecture_result& model) {
   std::vector<std::string> out;
   if (model.depth && model.width && model.max_width) {
     out.push_back(text({"Layers with a weight matrix or kernel: ", *model.depth,
@@ -135,7 +135,7 @@ inline std::vector<std::string> notes_of(const architecture& model) {
 
 } // namespace detail::structure
 
-inline analysis architecture::to_analysis() const {
+inline analysis architecture_result::to_analysis() const {
   namespace structure = detail::structure;
   analysis out{"architecture", structure::headline_of(*this), structure::notes_of(*this)};
   out.columns = {"module", "parameters", "bytes", "dtypes", "buffer_values", "buffer_bytes"};

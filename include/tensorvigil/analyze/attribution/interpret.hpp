@@ -16,7 +16,7 @@
 namespace tensorvigil {
 
 /// A result for each method that was asked for, whether or not it could be computed.
-struct interpretation {
+struct interpretation_result {
   std::vector<attribution_result> results = {};
 
   /// Null unless the method was asked for.
@@ -100,9 +100,9 @@ inline attribution_result run(attribution_method method, const interpretability_
 
 /// Runs what a configuration asks for. A method that cannot run says why, and none stands in for
 /// it.
-[[nodiscard]] inline interpretation interpret(const interpretability_config& config,
-                                              attribution_task task,
-                                              const attention_maps& attention = {}) {
+[[nodiscard]] inline interpretation_result interpret(const interpretability_config& config,
+                                                     attribution_task task,
+                                                     const attention_maps& attention = {}) {
   using namespace detail::attributing;
   task.background_size = std::min(config.shap_background_size,
                                   task.background_size.value_or(config.shap_background_size));
@@ -113,7 +113,7 @@ inline attribution_result run(attribution_method method, const interpretability_
   if (config.enable_attention_analysis) {
     methods.push_back(attribution_method::attention_rollout);
   }
-  interpretation out;
+  interpretation_result out;
   for (auto method = methods.begin(); method != methods.end(); ++method) {
     if (std::find(methods.begin(), method, *method) == method) {
       out.results.push_back(run(*method, config, task, attention));
@@ -133,7 +133,7 @@ inline attribution_result run(attribution_method method, const interpretability_
   return out;
 }
 
-inline analysis interpretation::to_analysis() const {
+inline analysis interpretation_result::to_analysis() const {
   using namespace detail::attributing;
   using detail::text;
   constexpr std::size_t rows_each = 10;

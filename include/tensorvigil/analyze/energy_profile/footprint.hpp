@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <tensorvigil/analyze/energy_profile/report.hpp>
+#include <tensorvigil/analyze/energy_profile/result.hpp>
 #include <tensorvigil/config/environmental_config.hpp>
 #include <tensorvigil/config/unread.hpp>
 #include <tensorvigil/core/finding.hpp>
@@ -58,7 +58,7 @@ inline std::string carbon_note(const environmental_config& config) {
                placed ? " for " + region : "", "."});
 }
 
-inline void add_footprint(const environmental_config& config, double joules, energy_report& out) {
+inline void add_footprint(const environmental_config& config, double joules, energy_result& out) {
   if (!config.enable_sustainability_reporting) {
     out.notes.emplace_back("There is no cost or CO2, as enable_sustainability_reporting is off.");
     return;
@@ -108,7 +108,7 @@ inline std::vector<finding> alerts_at(const environmental_config& config, double
 }
 
 /// Applies the configuration to a report of the sources' figures.
-inline void conclude(const environmental_config& config, energy_report& out) {
+inline void conclude(const environmental_config& config, energy_result& out) {
   if (const std::optional<energy_figure> total = out.total.joules) {
     out.notes.emplace_back("A counter covers its whole package or card, idle or not, whichever "
                            "process uses it. What has no source is not counted.");

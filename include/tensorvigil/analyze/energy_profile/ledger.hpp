@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <tensorvigil/analyze/energy_profile/account.hpp>
-#include <tensorvigil/analyze/energy_profile/report.hpp>
+#include <tensorvigil/analyze/energy_profile/result.hpp>
 #include <tensorvigil/core/text.hpp>
 
 namespace tensorvigil::detail::energy {
@@ -96,7 +96,7 @@ public:
     return whole ? sum_of(uses) : energy_use{};
   }
 
-  void fill(energy_report& out) const {
+  void fill(energy_result& out) const {
     out.sources = uses();
     out.total = sum_of(out.sources);
     out.notes = events_;

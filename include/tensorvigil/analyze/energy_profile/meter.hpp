@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <tensorvigil/analyze/energy_profile/report.hpp>
+#include <tensorvigil/analyze/energy_profile/result.hpp>
 
 namespace tensorvigil::detail::energy {
 

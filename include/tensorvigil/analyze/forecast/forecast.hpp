@@ -16,7 +16,7 @@
 namespace tensorvigil {
 
 /// What a run says about narrower dtypes. It holds for the data that the run saw.
-struct forecast {
+struct forecast_result {
   precision_plan plan = {};              ///< may be changed, as the run has measured for every plan
   std::vector<site_forecast> sites = {}; ///< in the order in which they first ran
   std::uint64_t untracked_probes = 0;    ///< beyond `limits::max_sites`
@@ -108,7 +108,7 @@ inline std::vector<analysis::cell> row_of(const site_forecast& site, const part_
 
 /// A row for each site's output, and for what hides inside one and does not fit. The ops to keep
 /// come first, in their order, and then the others by headroom.
-inline void tabulate(const forecast& seen, analysis& out) {
+inline void tabulate(const forecast_result& seen, analysis& out) {
   out.columns = {"site", "op", "part", "keep_in_f32", "abs_max"};
   for (const dtype type : shown_dtypes(seen.plan)) {
     for (const char* figure : {"_headroom", "_overflow", "_flush", "_scale_exponent"}) {
@@ -145,7 +145,7 @@ inline std::string some_of(const std::vector<std::string>& names) {
 }
 
 /// No list of ops helps here, as the mask may be made and cast anywhere.
-inline void warn_of_masks(const forecast& seen, analysis& out) {
+inline void warn_of_masks(const forecast_result& seen, analysis& out) {
   const auto first = std::ranges::find_if(seen.sites, [&](const site_forecast& site) {
     return -site.row_mask.value_or(0) >= ops::limits_of(seen.plan.storage).overflow;
   });
@@ -163,7 +163,7 @@ inline void warn_of_masks(const forecast& seen, analysis& out) {
   append(out.headline, {" A row that is all mask would give NaN at ", quoted{first->name}, "."});
 }
 
-inline void add_notes(const forecast& seen, analysis& out) {
+inline void add_notes(const forecast_result& seen, analysis& out) {
   const precision_plan narrow{seen.plan.storage, dtype::f16, seen.plan.min_headroom};
   std::vector<std::string> accumulating;
   std::vector<std::string> faulty;
@@ -199,7 +199,7 @@ inline void add_notes(const forecast& seen, analysis& out) {
 
 } // namespace detail::forecasting
 
-inline analysis forecast::to_analysis() const {
+inline analysis forecast_result::to_analysis() const {
   analysis out{.kind = "precision_forecast"};
   if (!plan.problem().empty() || sites.empty()) {
     out.headline =

@@ -90,7 +90,7 @@ struct device_profile {
   }
 };
 
-struct gpu_report {
+struct gpu_result {
   std::uint64_t steps = 0;                  ///< that were sampled; the times are their sums
   std::vector<device_profile> devices = {}; ///< the fullest first
   timed_total host_ops = {};

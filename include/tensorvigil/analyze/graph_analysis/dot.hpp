@@ -19,7 +19,7 @@ struct mark {
   std::size_t critical_input = no_op;
 };
 
-inline std::vector<mark> marks_of(const graph_report& graph, std::size_t room) {
+inline std::vector<mark> marks_of(const graph_result& graph, std::size_t room) {
   std::vector<mark> marks(graph.ops.size());
   const auto draw = [&](std::size_t op) -> mark& {
     if (!marks[op].drawn && room != 0) {
@@ -45,7 +45,7 @@ inline std::vector<mark> marks_of(const graph_report& graph, std::size_t room) {
   for (const std::size_t op : graph.unused) {
     draw(op).wasted = true;
   }
-  for (const graph_report::duplicate& each : graph.duplicates) {
+  for (const graph_result::duplicate& each : graph.duplicates) {
     draw(each.op).wasted = true;
   }
   for (std::size_t op = 0; op < marks.size(); ++op) {
@@ -62,7 +62,7 @@ inline std::string label_of(const graph_op& op) {
 
 } // namespace detail::graphs
 
-inline std::string graph_report::to_dot(std::size_t max_ops) const {
+inline std::string graph_result::to_dot(std::size_t max_ops) const {
   using namespace detail;
   const std::vector<graphs::mark> marks = graphs::marks_of(*this, max_ops);
   const std::string red = text({" ", dot_fault_colour});

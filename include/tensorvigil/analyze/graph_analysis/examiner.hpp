@@ -23,7 +23,7 @@ public:
   explicit examiner(const step_graph& graph)
       : graph_(graph), out_{.step = graph.step, .scope = graph.scope, .ops = graph.ops} {}
 
-  [[nodiscard]] graph_report report(const graph_analysis_config& config,
+  [[nodiscard]] graph_result report(const graph_analysis_config& config,
                                     std::string_view outputs) && {
     if (graph_.ops.empty()) {
       note({"It needs an attached engine or calls of debug.op, in a step that is sampled."});
@@ -102,20 +102,20 @@ private:
     const chains longest(graph_.ops, [](const graph_op& /*op*/) { return 1U; });
     out_.depth = longest.weight_to(longest.end_of_heaviest());
     if (graph_.fault) {
-      out_.fault = graph_report::fault_origin{
+      out_.fault = graph_result::fault_origin{
           *graph_.fault, ancestors_of(graph_.ops, *graph_.fault), longest.path_to(*graph_.fault)};
     }
     if (out_.nanoseconds) {
       const chains slowest(graph_.ops,
                            [](const graph_op& op) { return op.nanoseconds.value_or(0); });
       const std::size_t last = slowest.end_of_heaviest();
-      out_.critical_path = graph_report::timed_path{slowest.path_to(last), slowest.weight_to(last)};
+      out_.critical_path = graph_result::timed_path{slowest.path_to(last), slowest.weight_to(last)};
     }
   }
 
   void add_flops() {
     constexpr std::size_t most_types = 6;
-    graph_report::flop_count count;
+    graph_result::flop_count count;
     double bytes = 0;
     std::vector<std::string_view> types;
     std::uint64_t backward = 0;
@@ -196,7 +196,7 @@ private:
   }
 
   const step_graph& graph_;
-  graph_report out_;
+  graph_result out_;
 };
 
 } // namespace tensorvigil::detail::graphs

@@ -19,8 +19,8 @@ inline std::size_t end_of(const buffer& held, const step_graph& graph) noexcept 
   return consumed ? held.last_read + 1 : graph.ops.size();
 }
 
-inline graph_report::memory_use memory_of(const step_graph& graph) {
-  graph_report::memory_use use;
+inline graph_result::memory_use memory_of(const step_graph& graph) {
+  graph_result::memory_use use;
   std::vector<std::uint64_t> change(graph.ops.size() + 1); // modulo 2^64
   for (const buffer& each : graph.buffers) {
     if (each.weight) {

@@ -13,7 +13,7 @@ namespace tensorvigil {
 
 /// The graph of one step. Each `std::size_t` is an index into `ops`. A part is empty if it is
 /// switched off or its input is lacking, and `notes` then say so.
-struct graph_report {
+struct graph_result {
   struct flop_count {
     double total = 0;
     double in_products = 0;              ///< products of matrices, convolutions and attention

@@ -71,12 +71,12 @@ inline std::vector<std::size_t> unused_ops(const step_graph& graph, std::string_
 }
 
 /// One result cannot serve for both if either is changed in place.
-inline std::vector<graph_report::duplicate> duplicate_ops(const step_graph& graph) {
+inline std::vector<graph_result::duplicate> duplicate_ops(const step_graph& graph) {
   const auto intact = [&](std::size_t op) {
     return std::ranges::all_of(results_of(graph, op),
                                [op](const buffer& each) { return each.written == op; });
   };
-  std::vector<graph_report::duplicate> found;
+  std::vector<graph_result::duplicate> found;
   for (std::size_t op = 0; op < graph.ops.size(); ++op) {
     const std::size_t first = graph.facts[op].repeats;
     // A repeated copy is as a rule meant, and a repeated cast saves memory.

@@ -39,14 +39,14 @@ inline std::string flops_text(double flops) {
   return in_units(flops, {"FLOPs", "kFLOPs", "MFLOPs", "GFLOPs", "TFLOPs", "PFLOPs"});
 }
 
-inline std::string title_of(const graph_report& graph) {
+inline std::string title_of(const graph_result& graph) {
   return text({"Step ", graph.step, graph.scope ? text({" of request ", quoted{*graph.scope}}) : "",
                " ran ", graph.ops.size(), graph.ops.size() == 1 ? " op" : " ops",
                graph.nanoseconds ? " in " + time_text(*graph.nanoseconds) : "",
                graph.depth ? text({", ", *graph.depth, " deep"}) : "", "."});
 }
 
-inline std::string headline_of(const graph_report& graph) {
+inline std::string headline_of(const graph_result& graph) {
   std::string out = title_of(graph);
   if (graph.fault) {
     append(out, {" The fault is at ", quoted{graph.ops[graph.fault->op].name},
@@ -74,7 +74,7 @@ inline std::string headline_of(const graph_report& graph) {
 /// Fills the table, a section at a time.
 class table_writer {
 public:
-  table_writer(const graph_report& graph, analysis& out) : graph_(graph), out_(out) {
+  table_writer(const graph_result& graph, analysis& out) : graph_(graph), out_(out) {
     out.columns = {"section",        "op",         "type",   "place", "microseconds", "flops",
                    "flops_per_byte", "bytes_made", "same_as"};
   }
@@ -108,8 +108,8 @@ public:
     }
   }
 
-  void add(std::span<const graph_report::duplicate> all) {
-    for (const graph_report::duplicate& each : all.first(shown("duplicate", all.size()))) {
+  void add(std::span<const graph_result::duplicate> all) {
+    for (const graph_result::duplicate& each : all.first(shown("duplicate", all.size()))) {
       add_row("duplicate", each.op);
       out_.rows.back().back() = graph_.ops[each.of].name;
     }
@@ -157,13 +157,13 @@ private:
                          {}});
   }
 
-  const graph_report& graph_;
+  const graph_result& graph_;
   analysis& out_;
   std::string cut_;
 };
 
 /// One finding for all of a kind of waste, at its costliest op, if it is worth a change.
-inline void add_waste(analysis& out, const graph_report& graph, std::span<const std::size_t> ops,
+inline void add_waste(analysis& out, const graph_result& graph, std::span<const std::size_t> ops,
                       finding found) {
   constexpr double least_share = 0.05;
   if (ops.empty() || !graph.flops || graph.flops->total <= 0) {
@@ -188,7 +188,7 @@ inline void add_waste(analysis& out, const graph_report& graph, std::span<const 
 
 } // namespace detail::graphs
 
-inline analysis graph_report::to_analysis() const {
+inline analysis graph_result::to_analysis() const {
   using namespace detail::graphs;
   analysis out{.kind = "graph_analysis",
                .headline = ops.empty() ? "No op was seen." : headline_of(*this),

@@ -11,7 +11,7 @@
 
 #include <tensorvigil/analyze/kernel_profile/wording.hpp>
 
-// Turns the books into a `kernel_report`.
+// Turns the books into a `kernel_result`.
 namespace tensorvigil::detail::kernels {
 
 inline time_percentiles percentiles_of(const time_histogram& times) noexcept {
@@ -57,7 +57,7 @@ inline void rank(std::vector<op_timing>& list, const std::map<std::string_view, 
   });
 }
 
-inline void list_times(const recorder& books, kernel_report& out) {
+inline void list_times(const recorder& books, kernel_result& out) {
   std::map<std::string_view, double> by_clock;
   std::map<std::pair<std::string_view, std::string_view>, time_histogram> by_type;
   for (const row& each : books.table.rows) {
@@ -80,7 +80,7 @@ inline void list_times(const recorder& books, kernel_report& out) {
   }
 }
 
-inline void list_chains(const recorder& books, kernel_report& out) {
+inline void list_chains(const recorder& books, kernel_result& out) {
   std::multimap<double, const chain_total*> ranked;
   for (const auto& [hash, each] : books.chains) {
     ranked.emplace(-each.nanoseconds_saved(), &each);
@@ -150,8 +150,8 @@ inline void note_gaps(const recorder& books, std::vector<std::string>& notes) {
   }
 }
 
-inline kernel_report report_of(const recorder& books) {
-  kernel_report out{.steps = percentiles_of(books.steps),
+inline kernel_result report_of(const recorder& books) {
+  kernel_result out{.steps = percentiles_of(books.steps),
                     .slow_steps = books.slow_steps.worst,
                     .slow_step_count = books.slow_steps.count};
   list_times(books, out);

@@ -60,7 +60,7 @@ struct slow_step {
   double cause_seconds = 0; ///< how much of the excess that accounts for
 };
 
-struct kernel_report {
+struct kernel_result {
   std::vector<op_timing> ops = {};   ///< in each list, the most time first
   std::vector<op_timing> types = {}; ///< the same calls, merged by type and device
   std::vector<op_timing> waits = {}; ///< their `type` is the kind of activity
@@ -97,7 +97,7 @@ inline std::string amount(double value, const char* unit = "B") {
   return text({number{bits_of(value), 3}, prefixes[prefix], unit});
 }
 
-inline std::string headline_of(const kernel_report& report) {
+inline std::string headline_of(const kernel_result& report) {
   std::string out = "No op was timed.";
   if (!report.types.empty()) {
     const op_timing& most = report.types[0];
@@ -140,7 +140,7 @@ inline std::vector<analysis::cell> cells_of(const op_timing& op) {
 inline constexpr std::size_t notes_of_a_kind = 3;
 
 /// Those that save at least a page of memory, and a hundredth of the ops' time.
-inline void note_chains(const kernel_report& report, std::vector<std::string>& notes) {
+inline void note_chains(const kernel_result& report, std::vector<std::string>& notes) {
   double all = 0;
   for (const op_timing& each : report.types) {
     all += each.seconds.total;
@@ -158,7 +158,7 @@ inline void note_chains(const kernel_report& report, std::vector<std::string>& n
   }
 }
 
-inline void note_slow_steps(const kernel_report& report, std::vector<std::string>& notes) {
+inline void note_slow_steps(const kernel_result& report, std::vector<std::string>& notes) {
   std::size_t noted = 0;
   for (; noted < notes_of_a_kind && noted < report.slow_steps.size(); ++noted) {
     const slow_step& each = report.slow_steps[noted];
@@ -174,7 +174,7 @@ inline void note_slow_steps(const kernel_report& report, std::vector<std::string
 
 } // namespace detail::kernels
 
-inline analysis kernel_report::to_analysis() const {
+inline analysis kernel_result::to_analysis() const {
   analysis out{.kind = "kernel_profile",
                .headline = detail::kernels::headline_of(*this),
                .columns = {"op", "shapes", "share", "p50_us", "p99_us", "gflop_per_s", "gb_per_s",

@@ -27,7 +27,7 @@ struct slice_point {
   std::optional<double> downhill = {}; ///< against the gradient
 };
 
-struct landscape {
+struct landscape_result {
   std::string error = {}; ///< if it is not empty, there are no figures
   std::optional<double> loss = {};
   std::vector<slice_point> slices = {};

@@ -23,7 +23,7 @@ public:
     norm_ = norm_ > 0 ? norm_ : 1;
   }
 
-  landscape run(bool narrow) {
+  landscape_result run(bool narrow) {
     constexpr const char* at_rest = "with the parameters as they were given.";
     const double loss = around_.loss({}, 0, at_rest);
     if (const double again = around_.loss({}, 0, at_rest);
@@ -150,7 +150,7 @@ private:
   const landscape_options& options_;
   bool has_gradient_;
   double norm_ = 0; // of all parameters, or 1 if they are all 0
-  landscape out_;
+  landscape_result out_;
 };
 
 } // namespace tensorvigil::detail::surveying

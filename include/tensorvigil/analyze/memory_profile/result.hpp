@@ -50,7 +50,7 @@ struct memory_fragmentation {
   double worst = 0;
 };
 
-struct memory_report {
+struct memory_result {
   std::vector<device_memory> devices = {}; ///< the highest peak first
   std::vector<memory_use> owners = {};     ///< those that grow, then the largest at the peak
   std::vector<memory_fragmentation> fragmentation = {};
@@ -108,7 +108,7 @@ inline std::string peak_text(const device_memory& device) {
 
 } // namespace detail::memory
 
-inline analysis memory_report::to_analysis() const {
+inline analysis memory_result::to_analysis() const {
   namespace memory = detail::memory;
   analysis out{.kind = "memory_profile",
                .headline = "No allocation was reported.",

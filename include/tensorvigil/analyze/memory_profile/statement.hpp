@@ -41,8 +41,8 @@ inline memory_use use_of(const account& held, const device_accounts& device, boo
 }
 
 /// With `patterns`, also churn and sizes.
-inline memory_report statement_of(const ledger& books, bool patterns) {
-  memory_report out{.unknown_frees = books.unknown_frees, .estimated = books.coarsest_grain != 0};
+inline memory_result statement_of(const ledger& books, bool patterns) {
+  memory_result out{.unknown_frees = books.unknown_frees, .estimated = books.coarsest_grain != 0};
   for (const device_accounts& device : books.devices) {
     device_memory& shown = out.devices.emplace_back(
         device_memory{.total = use_of(device.whole, device, patterns),

@@ -23,11 +23,15 @@ enum class lint_rule : std::uint8_t {
   graph_in_inference
 };
 
+namespace detail {
+
 inline constexpr std::size_t lint_rule_count = 8;
+
+} // namespace detail
 
 /// The kind of its findings.
 constexpr std::string_view name_of(lint_rule rule) noexcept {
-  constexpr const char* names[lint_rule_count] = {
+  constexpr const char* names[detail::lint_rule_count] = {
       "log_after_softmax", "softmax_twice",        "exp_near_overflow",    "near_zero_divisor",
       "cast_round_trip",   "accidental_broadcast", "dropout_in_inference", "graph_in_inference"};
   return names[static_cast<int>(rule)];

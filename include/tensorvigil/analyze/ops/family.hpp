@@ -61,7 +61,7 @@ constexpr family family_of(std::string_view type) noexcept {
     family which;
   } table[] = {{"*back*", family::other},
                {"add|add1|addid|sub|rsub|subtract", family::add},
-               {"mul|multiply|scale|*glu|*gluoai", family::multiply},
+               {"mul|multiply|scale|*glu|*gluoai|*gluerf|*gluquick", family::multiply},
                {"div|divide|truedivide", family::divide},
                {"reciprocal|rsqrt", family::reciprocal},
                {"log|log2|log10|log1p", family::log},

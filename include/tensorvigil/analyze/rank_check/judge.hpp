@@ -53,8 +53,8 @@ public:
     return found;
   }
 
-  [[nodiscard]] rank_report report() const {
-    rank_report out{.ranks = ranks_, .checks = checks_, .comparisons = comparisons_};
+  [[nodiscard]] rank_result result() const {
+    rank_result out{.ranks = ranks_, .checks = checks_, .comparisons = comparisons_};
     if (comparisons_ != 0) {
       out.largest_drift = largest_drift_;
     } else if (config.enable_gradient_sync_monitoring && checks_ != 0 && ranks_ > 1) {

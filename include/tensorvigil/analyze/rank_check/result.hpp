@@ -26,7 +26,7 @@ struct rank_times {
   double waiting = 0; ///< a rank's, within collectives
 };
 
-struct rank_report {
+struct rank_result {
   std::uint32_t ranks = 0;
   std::uint64_t checks = 0;
   std::optional<std::uint64_t> bytes_per_check = {}; ///< a rank's record; empty for traces

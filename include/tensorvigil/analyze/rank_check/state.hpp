@@ -48,8 +48,8 @@ public:
     detail::overlay(judge_.config, given.distributed_debugging_config);
   }
 
-  [[nodiscard]] rank_report result() const {
-    rank_report out = judge_.report();
+  [[nodiscard]] rank_result result() const {
+    rank_result out = judge_.result();
     if (judge_.world == 0) {
       out.notes.emplace_back("No ranks were joined. Call tv::attach(debug, communicator).");
     } else {

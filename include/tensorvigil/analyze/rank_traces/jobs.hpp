@@ -17,6 +17,8 @@
 
 namespace tensorvigil {
 
+namespace detail {
+
 /// One rank's run.
 struct rank_trace {
   std::uint32_t rank = 0;
@@ -30,6 +32,8 @@ struct rank_job {
   std::map<std::string, std::string> facts = {}; ///< the first of one of its ranks
   bool checked_live = false;                     ///< its ranks were attached
 };
+
+} // namespace detail
 
 namespace detail::ranks {
 
@@ -83,6 +87,8 @@ private:
 
 } // namespace detail::ranks
 
+namespace detail {
+
 /// The jobs among some traces, as they began. A run belongs to one if it gave `run_info` its "rank"
 /// and "world_size" in its first 10,000 lines, as `attach` does. Without a "job", each rank's nth
 /// run is taken to be of the nth job. `segments` are as `trace_segments` gives them.
@@ -112,5 +118,7 @@ inline std::vector<rank_job> rank_jobs(const std::vector<trace_segment>& segment
   }
   return jobs;
 }
+
+} // namespace detail
 
 } // namespace tensorvigil

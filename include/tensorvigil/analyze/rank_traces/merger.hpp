@@ -27,7 +27,7 @@ public:
     }
   }
 
-  merged_ranks run() && {
+  merge_result run() && {
     for (member& each : members_) {
       active_.push_back(&each);
     }
@@ -98,7 +98,7 @@ private:
   }
 
   void conclude() {
-    out_.report = judge_.report();
+    out_.report = judge_.result();
     std::uint64_t latest = 0;
     for (const member& each : members_) {
       out_.ranks.push_back(fate_of(each));
@@ -179,7 +179,7 @@ private:
   std::list<member> members_;
   std::vector<member*> active_; // those whose traces go on
   record own_;
-  merged_ranks out_;
+  merge_result out_;
   bool had_gap_ = false;
 };
 

@@ -33,9 +33,9 @@ struct rank_fate {
   std::optional<double> waiting_seconds = {};
 };
 
-struct merged_ranks {
+struct merge_result {
   std::optional<failure> error = {}; ///< what came before it has been merged
-  rank_report report = {};
+  rank_result report = {};
   std::vector<rank_fate> ranks = {};
   std::vector<finding> findings = {}; ///< each with its `step`, in their order
 

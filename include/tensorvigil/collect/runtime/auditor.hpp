@@ -64,54 +64,45 @@ inline runtime::parameter_id parted(const std::string& key) {
   return {key.substr(0, length), key.substr(length, colon - length)};
 }
 
-} // namespace tensorvigil::detail::auditing
-
-namespace tensorvigil::runtime {
-
-/// What a run is expected to give as its identity. What is empty is not compared.
-struct identity {
-  std::string_view analysis_id = {};
-  std::string_view build_id = {};
-};
-
 /// Makes a summary and an audit of records. It keeps a little for each name, and nothing for each
 /// record.
-class auditor : public record_sink {
+class auditor : public candle::record_sink {
 public:
-  explicit auditor(const identity& expected = {})
+  explicit auditor(const runtime::identity& expected = {})
       : analysis_id_(expected.analysis_id), build_id_(expected.build_id) {}
 
-  void add(const run_record& record) override {
+  void add(const candle::run_record& record) override {
     run_ = record;
-    const auto compare = [&](identity_field field, const std::string& expected, const auto& given) {
+    const auto compare = [&](runtime::identity_field field, const std::string& expected,
+                             const auto& given) {
       if (!expected.empty() && given && *given != expected) {
-        mismatches_.try_emplace(field, identity_mismatch{field, expected, *given});
+        mismatches_.try_emplace(field, runtime::identity_mismatch{field, expected, *given});
       }
     };
-    compare(identity_field::analysis_id, analysis_id_, run_.analysis_id);
-    compare(identity_field::build_id, build_id_, run_.build_id);
+    compare(runtime::identity_field::analysis_id, analysis_id_, run_.analysis_id);
+    compare(runtime::identity_field::build_id, build_id_, run_.build_id);
   }
 
-  void add(const tensor_record& record) override {
+  void add(const candle::tensor_record& record) override {
     ++counts_.tensor_observations;
     if (auto* const forms = record.static_id ? entry(tensors_, *record.static_id) : nullptr) {
       forms->add(record);
     }
   }
 
-  void add(const operation_record& record) override {
+  void add(const candle::operation_record& record) override {
     ++counts_.operation_observations;
     if (record.duration_ns) {
       operations_.add(*record.duration_ns);
     }
   }
 
-  void add(const gradient_record& record) override {
+  void add(const candle::gradient_record& record) override {
     ++counts_.gradient_observations;
     if (record.expected) {
       return; // an overflow that a loss scaler skips says nothing of the parameter
     }
-    if (record.state == gradient_state::non_finite) {
+    if (record.state == runtime::gradient_state::non_finite) {
       note_non_finite(record.step);
     }
     if (auto* const states = entry(gradients_, joined(record.root, record.key))) {
@@ -119,7 +110,7 @@ public:
     }
   }
 
-  void add(const value_record& record) override {
+  void add(const candle::value_record& record) override {
     ++counts_.value_observations;
     if (record.nonfinite_count != 0 && !record.expected) {
       note_non_finite(record.step);
@@ -129,7 +120,7 @@ public:
     }
   }
 
-  void add(const edge_record& record) override {
+  void add(const candle::edge_record& record) override {
     if (auto* const times = entry(edges_, joined(record.from_static_id, record.to_static_id))) {
       times->add(record.duration_ns);
     }
@@ -147,7 +138,7 @@ public:
     for (const auto& [id, forms] : tensors_.entries) {
       forms.report(id, out.tensor_conflicts);
     }
-    std::ranges::sort(out.tensor_conflicts, {}, [](const tensor_conflict& each) {
+    std::ranges::sort(out.tensor_conflicts, {}, [](const runtime::tensor_conflict& each) {
       return std::tie(each.static_id, each.kind);
     });
     audit_gradients(out);
@@ -174,42 +165,43 @@ public:
     out.gradient_conflicts = found.gradient_conflicts.size();
     out.identity_mismatches = found.identity_mismatches.size();
     out.saturating_activations = found.saturating_activations.size();
-    out.execution_phase = detail::auditing::phase_named(run_.phase.value_or(""));
-    if (const std::optional<timing> all = operations_.timing()) {
+    out.execution_phase = phase_named(run_.phase.value_or(""));
+    if (const std::optional<runtime::timing> all = operations_.timing()) {
       out.avg_operation_duration_ns = all->avg_ns;
     }
     for (const auto& [key, times] : edges_.entries) {
-      auto [from, to] = detail::auditing::parted(key);
+      auto [from, to] = parted(key);
       out.edge_timings.push_back(
-          {std::move(from), std::move(to), times.timing().value_or(timing{})});
+          {std::move(from), std::move(to), times.timing().value_or(runtime::timing{})});
     }
-    std::ranges::sort(out.edge_timings, {},
-                      [](const edge_timing& edge) { return std::tie(edge.from, edge.to); });
+    std::ranges::sort(out.edge_timings, {}, [](const runtime::edge_timing& edge) {
+      return std::tie(edge.from, edge.to);
+    });
     return out;
   }
 
-  [[nodiscard]] const run_record& run() const noexcept {
+  [[nodiscard]] const candle::run_record& run() const noexcept {
     return run_;
   }
 
   /// Whether all of a parameter's records have the same state.
-  [[nodiscard]] bool is_constant(const parameter_id& parameter) const {
+  [[nodiscard]] bool is_constant(const runtime::parameter_id& parameter) const {
     std::string key;
     const auto found =
-        gradients_.entries.find(detail::auditing::joined(key, parameter.root, parameter.key));
+        gradients_.entries.find(auditing::joined(key, parameter.root, parameter.key));
     return found != gradients_.entries.end() && found->second.constant();
   }
 
 private:
   template <class T>
-  T* entry(detail::name_table<T>& table, std::string_view name) {
+  T* entry(name_table<T>& table, std::string_view name) {
     T* const found = table.find_or_add(name);
     unaudited_ += found == nullptr ? 1 : 0;
     return found;
   }
 
   std::string_view joined(std::string_view first, std::string_view second) {
-    return detail::auditing::joined(key_, first, second);
+    return auditing::joined(key_, first, second);
   }
 
   void note_non_finite(std::optional<std::uint64_t> step) noexcept {
@@ -220,34 +212,34 @@ private:
   }
 
   void audit_gradients(runtime::audit& out) const {
-    std::vector<parameter_id> present;
-    std::vector<parameter_id>* const by_state[] = {&present, &out.missing_gradients,
-                                                   &out.zero_gradients, &out.non_finite_gradients};
+    std::vector<runtime::parameter_id> present;
+    std::vector<runtime::parameter_id>* const by_state[] = {
+        &present, &out.missing_gradients, &out.zero_gradients, &out.non_finite_gradients};
     for (const auto& [key, states] : gradients_.entries) {
       if (states.conflicted()) {
-        out.gradient_conflicts.push_back(states.as_conflict(detail::auditing::parted(key)));
+        out.gradient_conflicts.push_back(states.as_conflict(parted(key)));
       } else {
-        by_state[static_cast<int>(states.latest())]->push_back(detail::auditing::parted(key));
+        by_state[static_cast<int>(states.latest())]->push_back(parted(key));
       }
     }
-    for (std::vector<parameter_id>* list : by_state) {
+    for (std::vector<runtime::parameter_id>* list : by_state) {
       std::ranges::sort(*list);
     }
-    std::ranges::sort(out.gradient_conflicts, {}, &gradient_conflict::identity);
+    std::ranges::sort(out.gradient_conflicts, {}, &runtime::gradient_conflict::identity);
   }
 
   std::string analysis_id_;
   std::string build_id_;
-  run_record run_;
-  std::map<identity_field, identity_mismatch> mismatches_; // of any start
+  candle::run_record run_;
+  std::map<runtime::identity_field, runtime::identity_mismatch> mismatches_; // of any start
   runtime::summary counts_;
-  detail::name_table<detail::auditing::tensor_forms> tensors_;
-  detail::name_table<detail::auditing::gradient_states> gradients_;
-  detail::name_table<detail::auditing::durations> edges_;
-  detail::name_table<bool> saturating_;
-  detail::auditing::durations operations_;
+  name_table<tensor_forms> tensors_;
+  name_table<gradient_states> gradients_;
+  name_table<durations> edges_;
+  name_table<bool> saturating_;
+  durations operations_;
   std::uint64_t unaudited_ = 0;
   std::string key_;
 };
 
-} // namespace tensorvigil::runtime
+} // namespace tensorvigil::detail::auditing

@@ -21,7 +21,7 @@ inline constexpr std::size_t max_listed = 8;
 /// The attributes that one tensor was seen with.
 class tensor_forms {
 public:
-  void add(const runtime::tensor_record& record) {
+  void add(const candle::tensor_record& record) {
     note(dtypes_, record.dtype);
     note(devices_, record.device);
     note(layouts_, record.contiguous ? "contiguous" : "strided");

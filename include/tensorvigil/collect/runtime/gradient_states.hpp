@@ -17,7 +17,7 @@ namespace tensorvigil::detail::auditing {
 /// What the records of one parameter's gradient come to, in whatever order they arrive.
 class gradient_states {
 public:
-  void add(const runtime::gradient_record& record) {
+  void add(const candle::gradient_record& record) {
     const bool first = states_.empty();
     const auto norm = record.norm && is_finite(*record.norm) ? record.norm : std::nullopt;
     all_equal_ = first || (all_equal_ && record.state == state_ && norm == norm_);

@@ -24,6 +24,12 @@ constexpr std::string_view name_of(identity_field field) noexcept {
   return field == identity_field::analysis_id ? "analysis_id" : "build_id";
 }
 
+/// What a run is expected to give as its identity. What is empty is not compared.
+struct identity {
+  std::string_view analysis_id = {};
+  std::string_view build_id = {};
+};
+
 struct timing {
   std::uint64_t samples = 0;
   std::uint64_t avg_ns = 0;

@@ -19,10 +19,10 @@ namespace tensorvigil::detail::auditing {
 /// Turns events into runtime records. It goes by names, not site ids, so that it needs no pipeline.
 class translator {
 public:
-  using sink = runtime::record_sink;
+  using sink = candle::record_sink;
 
   void add(const fact_event& fact, sink& out) {
-    using record = runtime::run_record;
+    using record = candle::run_record;
     constexpr std::pair<std::string_view, std::optional<std::string> record::*> known[] = {
         {"entrypoint", &record::entrypoint},
         {"profile", &record::profile},
@@ -51,28 +51,28 @@ public:
   void add(const scalar_event& event, sink& out) {
     note_phase(event.run, out);
     if (event.kind == scalar_kind::loss && !is_finite(event.value)) {
-      out.add(runtime::value_record{.static_id = event.site.name,
-                                    .source = event.site.name,
-                                    .step = event.run.step,
-                                    .nonfinite_count = 1,
-                                    .expected = event.expected != expect::nothing});
+      out.add(candle::value_record{.static_id = event.site.name,
+                                   .source = event.site.name,
+                                   .step = event.run.step,
+                                   .nonfinite_count = 1,
+                                   .expected = event.expected != expect::nothing});
     }
   }
 
   void add(const op_event& event, sink& out) {
     note_phase(event.run, out);
-    out.add(runtime::operation_record{.op = event.op.type,
-                                      .static_id = event.op.name,
-                                      .inputs = event.op.inputs,
-                                      .output = event.op.name,
-                                      .step = event.run.step,
-                                      .duration_ns = event.op.nanoseconds});
+    out.add(candle::operation_record{.op = event.op.type,
+                                     .static_id = event.op.name,
+                                     .inputs = event.op.inputs,
+                                     .output = event.op.name,
+                                     .step = event.run.step,
+                                     .duration_ns = event.op.nanoseconds});
   }
 
   void add(const edge_event& event, sink& out) {
     note_phase(event.run, out);
     const edge_info& edge = event.edge;
-    out.add(runtime::edge_record{{}, edge.from, edge.to, edge.nanoseconds, event.run.step});
+    out.add(candle::edge_record{{}, edge.from, edge.to, edge.nanoseconds, event.run.step});
   }
 
   void add(const step_event& event, sink& out) {
@@ -83,7 +83,7 @@ public:
     for (const std::string& name : parameters_) {
       const name_use* const seen = names_.find(name);
       if (had_gradient_ && seen->probed_in == round_ && seen->gradient_in != round_) {
-        out.add(runtime::gradient_record{{}, root, name, state::missing, event.run.step});
+        out.add(candle::gradient_record{{}, root, name, state::missing, event.run.step});
       }
     }
     had_gradient_ = false;
@@ -95,7 +95,7 @@ public:
     close_step(event.run.request, true, out);
   }
 
-  [[nodiscard]] const runtime::run_record& run() const noexcept {
+  [[nodiscard]] const candle::run_record& run() const noexcept {
     return run_;
   }
 
@@ -138,7 +138,7 @@ private:
         id = second_id_ = text({id, " (", name_of(event.site.role), ")"});
       }
     }
-    runtime::tensor_record form = form_of(event, id);
+    candle::tensor_record form = form_of(event, id);
     form.static_id = id;
     form.requires_grad = learns;
     out.add(form);
@@ -153,7 +153,7 @@ private:
     }
   }
 
-  static runtime::tensor_record form_of(const tensor_event& event, std::string_view id) noexcept {
+  static candle::tensor_record form_of(const tensor_event& event, std::string_view id) noexcept {
     return {.source = event.site.name,
             .step = event.run.step,
             .shape = {event.layout.shape.begin(), event.layout.shape.end()},
@@ -172,7 +172,7 @@ private:
           .value_or(0);
     };
     if (stats.range || bad != 0) {
-      out.add(runtime::value_record{
+      out.add(candle::value_record{
           {},
           id,
           id,
@@ -208,7 +208,7 @@ private:
       use->gradient_in = round_;
       had_gradient_ = true;
     }
-    runtime::gradient_record record{{}, root, event.site.name, state::present, event.run.step};
+    candle::gradient_record record{{}, root, event.site.name, state::present, event.run.step};
     if (stats.non_finite.total() != 0) {
       record.state = state::non_finite;
       record.expected = stats.non_finite.without(event.hints.expected).total() == 0;
@@ -228,12 +228,12 @@ private:
   void close_step(std::uint64_t request, bool skipped, sink& out) {
     if (const auto held = overflows_.extract(request)) {
       for (const auto& [name, step] : held.mapped()) {
-        out.add(runtime::gradient_record{{}, root, name, state::non_finite, step, {}, skipped});
+        out.add(candle::gradient_record{{}, root, name, state::non_finite, step, {}, skipped});
       }
     }
   }
 
-  runtime::run_record run_{.schema = std::string(trace_schema)};
+  candle::run_record run_{.schema = std::string(trace_schema)};
   bool trains_ = false;
   name_table<name_use> names_;
   std::vector<std::string> parameters_; // those of `names_` that may learn

@@ -29,20 +29,20 @@ struct record_names {
 template <class Record>
 inline constexpr record_names names_of = {"meta", "run"};
 template <>
-inline constexpr record_names names_of<runtime::tensor_record> = {"tensor", "tensors"};
+inline constexpr record_names names_of<tensor_record> = {"tensor", "tensors"};
 template <>
-inline constexpr record_names names_of<runtime::operation_record> = {"operation", "operations"};
+inline constexpr record_names names_of<operation_record> = {"operation", "operations"};
 template <>
-inline constexpr record_names names_of<runtime::gradient_record> = {"gradient", "gradients"};
+inline constexpr record_names names_of<gradient_record> = {"gradient", "gradients"};
 template <>
-inline constexpr record_names names_of<runtime::value_record> = {"value", "values"};
+inline constexpr record_names names_of<value_record> = {"value", "values"};
 template <>
-inline constexpr record_names names_of<runtime::edge_record> = {"edge_timing", "edge_timings"};
+inline constexpr record_names names_of<edge_record> = {"edge_timing", "edge_timings"};
 
 template <class Given, class Record>
 concept is = std::same_as<std::remove_const_t<Given>, Record>;
 
-void each_field(is<runtime::run_record> auto& record, const auto& visit) {
+void each_field(is<run_record> auto& record, const auto& visit) {
   using enum presence;
   visit({"entrypoint", required}, record.entrypoint);
   visit({"profile", required}, record.profile);
@@ -53,7 +53,7 @@ void each_field(is<runtime::run_record> auto& record, const auto& visit) {
   visit({"phase", optional}, record.phase);
 }
 
-void each_field(is<runtime::tensor_record> auto& record, const auto& visit) {
+void each_field(is<tensor_record> auto& record, const auto& visit) {
   using enum presence;
   visit({"event_id", required}, record.event_id);
   visit({"static_id", optional}, record.static_id);
@@ -68,7 +68,7 @@ void each_field(is<runtime::tensor_record> auto& record, const auto& visit) {
   visit({"varying_axes", optional}, record.varying_axes);
 }
 
-void each_field(is<runtime::operation_record> auto& record, const auto& visit) {
+void each_field(is<operation_record> auto& record, const auto& visit) {
   using enum presence;
   visit({"event_id", required}, record.event_id);
   visit({"op", required}, record.op);
@@ -80,7 +80,7 @@ void each_field(is<runtime::operation_record> auto& record, const auto& visit) {
   visit({"duration_ns", optional}, record.duration_ns);
 }
 
-void each_field(is<runtime::gradient_record> auto& record, const auto& visit) {
+void each_field(is<gradient_record> auto& record, const auto& visit) {
   using enum presence;
   visit({"event_id", required}, record.event_id);
   visit({"root", required}, record.root);
@@ -91,7 +91,7 @@ void each_field(is<runtime::gradient_record> auto& record, const auto& visit) {
   visit({"expected", optional}, record.expected);
 }
 
-void each_field(is<runtime::value_record> auto& record, const auto& visit) {
+void each_field(is<value_record> auto& record, const auto& visit) {
   using enum presence;
   visit({"event_id", required}, record.event_id);
   visit({"static_id", optional}, record.static_id);
@@ -105,7 +105,7 @@ void each_field(is<runtime::value_record> auto& record, const auto& visit) {
   visit({"expected", optional}, record.expected);
 }
 
-void each_field(is<runtime::edge_record> auto& record, const auto& visit) {
+void each_field(is<edge_record> auto& record, const auto& visit) {
   using enum presence;
   visit({"event_id", required}, record.event_id);
   visit({"from_static_id", required}, record.from_static_id);

@@ -25,7 +25,7 @@ public:
   /// A hash of each event id is kept, to find one that repeats.
   static constexpr std::size_t max_records = 20'000'000;
 
-  explicit parser(runtime::record_sink& sink) noexcept : sink_(sink) {}
+  explicit parser(record_sink& sink) noexcept : sink_(sink) {}
 
   std::optional<json_cursor::fault> read_line(std::string_view line) {
     json_cursor json(line);
@@ -70,7 +70,7 @@ private:
   static void check_schema(json_cursor& json, const std::optional<std::string>& schema) {
     if (!schema) {
       json.refuse({"it names no \"schema\", so it is not a trace."});
-    } else if (std::ranges::count(runtime::candle_graph_schemas, *schema) == 0) {
+    } else if (std::ranges::count(candle_graph_schemas, *schema) == 0) {
       json.refuse({"the schema is ", quoted{std::string_view(*schema).substr(0, 60)},
                    ". This version reads ", trace_schema, " and candle-graph/runtime/1 to /3."});
     }
@@ -80,7 +80,7 @@ private:
     if (schema) {
       check_schema(json, schema);
     }
-    runtime::run_record run{.schema = schema.value_or("")};
+    run_record run{.schema = schema.value_or("")};
     read_fields(json, run);
     check_schema(json, schema);
     if (has_run_) {
@@ -101,15 +101,14 @@ private:
       }
       return names_of<Record>.*which == name;
     };
-    return attempt(runtime::tensor_record{}) || attempt(runtime::operation_record{}) ||
-           attempt(runtime::gradient_record{}) || attempt(runtime::value_record{}) ||
-           attempt(runtime::edge_record{});
+    return attempt(tensor_record{}) || attempt(operation_record{}) || attempt(gradient_record{}) ||
+           attempt(value_record{}) || attempt(edge_record{});
   }
 
   template <class Record>
   void read_record(json_cursor& json, Record record) {
     read_fields(json, record);
-    if constexpr (std::same_as<Record, runtime::gradient_record>) {
+    if constexpr (std::same_as<Record, gradient_record>) {
       if (record.norm && !fits(record.state, *record.norm)) {
         json.refuse({"a gradient that is ", name_of(record.state), " cannot have the norm ",
                      *record.norm, "."});
@@ -211,7 +210,7 @@ private:
     out = inputs_;
   }
 
-  runtime::record_sink& sink_;
+  record_sink& sink_;
   bool has_run_ = false;
   std::unordered_set<std::size_t> ids_;
 

@@ -20,6 +20,10 @@ constexpr std::string_view name_of(gradient_state state) noexcept {
   return names[static_cast<int>(state)];
 }
 
+} // namespace tensorvigil::runtime
+
+namespace tensorvigil::detail::candle {
+
 inline constexpr std::string_view candle_graph_schemas[] = {
     "candle-graph/runtime/1", "candle-graph/runtime/2", "candle-graph/runtime/3"};
 
@@ -65,7 +69,7 @@ struct gradient_record {
   std::string_view event_id = {};
   std::string_view root = {};
   std::string_view key = {};
-  gradient_state state = gradient_state::present;
+  runtime::gradient_state state = runtime::gradient_state::present;
   std::optional<std::uint64_t> step = {};
   std::optional<double> norm = {};
   bool expected = false; ///< it is not finite, and a loss scaler accounts for that
@@ -106,4 +110,4 @@ public:
   virtual void add(const edge_record& record) = 0;
 };
 
-} // namespace tensorvigil::runtime
+} // namespace tensorvigil::detail::candle

@@ -45,8 +45,8 @@ void encode(std::string& out, const Record& record, int version, bool as_line) {
   if (as_line) {
     json.field("kind", names_of<Record>.kind);
   }
-  if (as_line && std::same_as<Record, runtime::run_record>) {
-    json.field("schema", runtime::candle_graph_schemas[version - 1]);
+  if (as_line && std::same_as<Record, run_record>) {
+    json.field("schema", candle_graph_schemas[version - 1]);
   }
   each_field(record,
              [&](const field& what, const auto& member) { encode_field(json, what, member); });

@@ -68,8 +68,9 @@ inline gguf_table read_gguf_table(gguf_header& header) {
   while (table.entries.size() < tensors && !header.error()) {
     gguf_entry& entry = table.entries.emplace_back(gguf_entry{header.name()});
     const std::uint64_t rank = header.number(4);
-    if (rank > 4) {
-      header.fail(text({tensor_place(entry.name), " has ", rank, " axes, but GGUF allows 4."}));
+    if (rank > max_stored_rank) { // ggml stops at 4, but files of video models have 5
+      header.fail(text({tensor_place(entry.name), " has ", rank, " axes, past the limit of ",
+                        max_stored_rank, "."}));
     }
     while (entry.shape.size() < rank && !header.error()) {
       entry.shape.insert(entry.shape.begin(), header.number(8)); // the innermost comes first

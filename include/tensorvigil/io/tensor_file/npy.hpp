@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include <tensorvigil/core/pattern.hpp>
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/tensor_file/byte_source.hpp>
@@ -21,19 +22,20 @@ namespace tensorvigil::detail {
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 inline constexpr std::uint64_t max_npy_header = std::uint64_t{1} << 20U;
 
-/// `code` is a descr without its byte order.
+/// `code` is a descr without its byte order. NumPy writes the first spelling, but reads any that
+/// `numpy.dtype` takes. Those whose size depends on the platform are left out.
 inline std::optional<dtype> npy_dtype(std::string_view code) noexcept {
   using enum dtype;
   constexpr std::pair<std::string_view, dtype> codes[] = {
-      {"f8", f64}, {"f4", f32},     {"f2", f16},   {"i1", i8},  {"i2", i16},
-      {"i4", i32}, {"i8", i64},     {"u1", u8},    {"u2", u16}, {"u4", u32},
-      {"u8", u64}, {"b1", boolean}, {"?", boolean}};
-  for (const auto& [spelling, type] : codes) {
-    if (code == spelling) {
+      {"f8|d|float64", f64}, {"f4|f|float32", f32}, {"f2|e|float16", f16}, {"i1|b|int8", i8},
+      {"i2|h|int16", i16},   {"i4|i|int32", i32},   {"i8|q|int64", i64},   {"u1|B|uint8", u8},
+      {"u2|H|uint16", u16},  {"u4|I|uint32", u32},  {"u8|Q|uint64", u64},  {"b1|bool", boolean}};
+  for (const auto& [spellings, type] : codes) {
+    if (matches(spellings, code)) {
       return type;
     }
   }
-  return std::nullopt;
+  return code == "?" ? std::optional(boolean) : std::nullopt; // in a pattern, that is any letter
 }
 
 inline foreign_type npy_foreign_type(const std::string& descr, std::string_view code) {

@@ -18,6 +18,8 @@
 
 namespace tensorvigil {
 
+namespace detail {
+
 /// One file of a trace.
 struct trace_segment {
   std::string path;
@@ -37,6 +39,8 @@ struct trace_segment {
                : std::nullopt;
   }
 };
+
+} // namespace detail
 
 namespace detail::tracing {
 
@@ -105,6 +109,8 @@ private:
 
 } // namespace detail::tracing
 
+namespace detail {
+
 /// The files of some traces, each once: run by run as they began, and then by segment. Any without
 /// a header come last.
 inline std::vector<trace_segment> trace_segments(const std::vector<std::string>& paths) {
@@ -137,5 +143,7 @@ inline std::vector<trace_segment> trace_segments(const std::vector<std::string>&
   segments.erase(repeats, segments.end());
   return segments;
 }
+
+} // namespace detail
 
 } // namespace tensorvigil

@@ -34,7 +34,7 @@ struct energy_use {
   std::optional<energy_figure> watts = {};
 };
 
-struct energy_report {
+struct energy_result {
   energy_use total = {.source = "all"};
   std::vector<energy_use> sources = {};           ///< those that gave a figure
   std::optional<energy_figure> facility_kwh = {}; ///< the total, times the PUE
