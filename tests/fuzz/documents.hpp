@@ -6,9 +6,9 @@
 
 #include <tensorvigil/io/config_json.hpp>
 #include <tensorvigil/io/execution_order.hpp>
+#include <tensorvigil/io/json_tree.hpp>
 #include <tensorvigil/io/kernel_baseline.hpp>
 #include <tensorvigil/io/mapping_json.hpp>
-#include <tensorvigil/io/tensor_file/bounded_json.hpp>
 #include <tensorvigil/report/debug_info_json.hpp>
 #include <tensorvigil/report/runtime_json.hpp>
 
@@ -91,7 +91,7 @@ inline void read_any_json(std::string_view text) {
   nlohmann::json tree;
   // That parser passes over a byte-order mark, and takes a zero byte for the end.
   if (!text.starts_with('\xef') && text.find('\0') == std::string_view::npos &&
-      !tv::detail::bounded_json::parse(text, 0, tree)) {
+      !tv::detail::parse_json(text, tree, {})) {
     require(tree == nlohmann::json::parse(text), "the bounded tree is the parser's own");
     compare_cursor(text, tree);
   }

@@ -98,10 +98,10 @@ TEST_CASE("a bad report gives an error that names the key") {
   CHECK(error_after("[1, 2]", "[1, -2]") ==
         R"(tensor_snapshots["fc1"][0].shape[1]: expected a whole number, 0 or more, found -2.)");
   CHECK(error_after("\"location\"", "\"place\"") == "anomalies[0].location: is missing.");
-  CHECK(error_after("\"device\"", "\"dtype\"") == "dtype: is given twice. Keep one.");
-  CHECK(error_after("\"F32\"", "F32") == "bad JSON at line 7, near: F32,");
-  CHECK_THAT(error_after("null", "NaN"), ContainsSubstring("non-finite number in quotes"));
-  CHECK(tv::report::parse_debug_info("\n").error->reason == "it is empty.");
+  CHECK(error_after("\"device\"", "\"dtype\"").ends_with("].dtype: is given twice. Keep one."));
+  CHECK(error_after("\"F32\"", "F32").starts_with("line 7: bad JSON: invalid literal"));
+  CHECK_THAT(error_after("null", "NaN"), ContainsSubstring("NaN and Infinity are not numbers"));
+  CHECK(tv::report::parse_debug_info("\n").error->reason == "is empty.");
   CHECK_THAT(error_after("\"50\"", "\"median\""), ContainsSubstring("keys from 0 to 100"));
   CHECK_THAT(error_after("{", R"({"schema": "tensorvigil/debug_info/2",)"),
              ContainsSubstring("schema: expected"));

@@ -96,7 +96,7 @@ BAD_FILES = {
     "syntax.safetensors": (raw_safetensors('{"a": ]'), "byte 14: bad JSON"),
     "nested.safetensors": (raw_safetensors('{"a":' + "[" * 1_000_000), "nested deeper"),
     "values.safetensors": (raw_safetensors('{"a":[' + "0," * 4_000_000), "4000000 values"),
-    "twice.safetensors": (raw_safetensors('{"a": {}, "a": {}}'), 'key "a": this name is given'),
+    "twice.safetensors": (raw_safetensors('{"a": {}, "a": {}}'), "a: is given twice"),
     "no_entry.safetensors": (raw_safetensors({"a": 1}), "needs a dtype"),
     "negative.safetensors": (raw_safetensors({"a": entry(0, 4, [-1])}), "needs a shape"),
     "backwards.safetensors": (raw_safetensors({"a": entry(4, 0)}), "needs data_offsets"),

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <utility>
 
+#include <tensorvigil/io/json_tree.hpp>
 #include <tensorvigil/report/file.hpp>
 #include <tensorvigil/report/json_reader.hpp>
-#include <tensorvigil/report/json_syntax.hpp>
 
 namespace tensorvigil::report {
 
@@ -31,7 +31,7 @@ template <class Record>
 report::result<Record> parse_record(std::string_view json, const auto& prepare) {
   nlohmann::json root;
   json_reader reader;
-  reader.failed = parse_json(json, root);
+  reader.failed = parse_json_file(json, root);
   if (!reader.failed) {
     reader.failed = prepare(root);
   }

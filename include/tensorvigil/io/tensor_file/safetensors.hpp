@@ -11,9 +11,9 @@
 
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/failure.hpp>
-#include <tensorvigil/io/tensor_file/bounded_json.hpp>
 #include <tensorvigil/io/tensor_file/byte_source.hpp>
 #include <tensorvigil/io/tensor_file/input_file.hpp>
+#include <tensorvigil/io/tensor_file/json_header.hpp>
 #include <tensorvigil/io/tensor_file/natural_order.hpp>
 #include <tensorvigil/io/tensor_file/stored_tensor.hpp>
 
@@ -138,7 +138,7 @@ inline std::optional<failure> read_safetensors(input_file& input, std::vector<st
                          " follow: the file is truncated."})};
   }
   nlohmann::json header;
-  if (auto error = bounded_json::parse(input.text_at(8, length), 8, header)) {
+  if (auto error = parse_json(input.text_at(8, length), header, header_limits, 8)) {
     return input.error().value_or(failure{file.path, error->place, error->reason});
   }
 

@@ -12,8 +12,8 @@
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/io/failure.hpp>
 #include <tensorvigil/io/json_text.hpp>
-#include <tensorvigil/io/tensor_file/bounded_json.hpp>
 #include <tensorvigil/io/tensor_file/input_file.hpp>
+#include <tensorvigil/io/tensor_file/json_header.hpp>
 #include <tensorvigil/io/tensor_file/natural_order.hpp>
 
 // model.safetensors.index.json is `{"metadata": {...}, "weight_map": {"tensor": "shard", ...}}`.
@@ -57,7 +57,7 @@ inline std::optional<failure> read_shard_index(input_file& input, shard_index& o
   blank_comments(*source);
   blank_non_finite(*source);
   nlohmann::json index;
-  if (auto error = bounded_json::parse(*source, 0, index)) {
+  if (auto error = parse_json(*source, index, header_limits)) {
     return input.error().value_or(failure{path, error->place, error->reason});
   }
 
