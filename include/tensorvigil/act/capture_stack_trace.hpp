@@ -3,8 +3,14 @@
 // Opt-in: link tensorvigil::stacktrace, which selects a Boost.Stacktrace backend that reads lines.
 
 #include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <utility>
 #include <vector>
 
 #include <boost/stacktrace/frame.hpp>
@@ -47,6 +53,53 @@ inline bool is_library_frame(std::string_view function, std::string_view file) {
          (!folder.empty() && file.find(folder) != std::string_view::npos);
 }
 
+struct call_place {
+  std::string function = {};
+  std::string file = {};
+  std::size_t line = 0;
+};
+
+#if defined(BOOST_STACKTRACE_USE_ADDR2LINE) && defined(BOOST_STACKTRACE_DETAIL_ADDR_BASE_HPP)
+/// Boost asks addr2line for the innermost of the inlined functions, which for the user's own frame
+/// is the probe. It also looks for a shared library's frames in the program. So we ask ourselves.
+inline call_place place_of(const boost::stacktrace::frame& frame) {
+  namespace boost_detail = boost::stacktrace::detail;
+  const boost_detail::location_from_symbol loaded(frame.address());
+  std::string object = loaded.empty() ? "" : loaded.name();
+  if (std::error_code ignored; object.find('/') == std::string::npos) {
+    object = std::filesystem::read_symlink("/proc/self/exe", ignored).string();
+  }
+  // Only position-independent code is found by its offset.
+  const auto address = reinterpret_cast<std::uintptr_t>(frame.address());
+  for (const std::uintptr_t at :
+       {address, address - boost_detail::get_own_proc_addr_base(frame.address())}) {
+    const boost_detail::addr2line_pipe answer(
+        "-Cfie", object.c_str(),
+        boost_detail::to_hex_array(reinterpret_cast<const void*>(at)).data());
+    // Each function has two lines, its name and FILE:LINE. The outermost is last.
+    std::string function;
+    std::string place;
+    std::string line;
+    for (int next = 0; answer && (next = std::fgetc(answer)) != EOF;) {
+      if (next == '\n') {
+        function = std::exchange(place, std::exchange(line, {}));
+      } else {
+        line += static_cast<char>(next);
+      }
+    }
+    if (const std::size_t colon = place.rfind(':');
+        colon != std::string::npos && function != "??") {
+      return {function, place.substr(0, colon), std::strtoul(&place[colon + 1], nullptr, 10)};
+    }
+  }
+  return {};
+}
+#else
+inline call_place place_of(const boost::stacktrace::frame& frame) {
+  return {frame.name(), frame.source_file(), frame.source_line()};
+}
+#endif
+
 struct call_stack {
   std::vector<std::string> frames; ///< innermost first
   bool cut = false;
@@ -57,8 +110,7 @@ struct call_stack {
 TENSORVIGIL_COLD inline call_stack callers(std::size_t max_frames) {
   call_stack stack;
   for (const boost::stacktrace::frame& frame : boost::stacktrace::stacktrace()) {
-    const std::string function = frame.name();
-    const std::string file = frame.source_file();
+    const auto [function, file, line] = place_of(frame);
     if (frame.empty() || is_library_frame(function, file)) {
       continue;
     }
@@ -67,7 +119,7 @@ TENSORVIGIL_COLD inline call_stack callers(std::size_t max_frames) {
       break;
     }
     std::string& call = stack.frames.emplace_back(function.empty() ? to_string(frame) : function);
-    if (const std::size_t line = frame.source_line(); line != 0) {
+    if (line != 0) {
       append(call, {" at ", file, ":", line});
       stack.has_lines = stack.has_lines || stack.frames.size() == 1;
     }
