@@ -10,17 +10,13 @@
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/core/explainer.hpp>
-#include <tensorvigil/core/gate.hpp>
-#include <tensorvigil/core/step_hook.hpp>
 #include <tensorvigil/core/verdict.hpp>
-#include <tensorvigil/pipeline/dispatcher.hpp>
-#include <tensorvigil/pipeline/governor.hpp>
 #include <tensorvigil/pipeline/hub.hpp>
 #include <tensorvigil/pipeline/intake.hpp>
-#include <tensorvigil/pipeline/movable_flag.hpp>
 #include <tensorvigil/pipeline/notices.hpp>
 #include <tensorvigil/pipeline/responder.hpp>
 #include <tensorvigil/pipeline/scratch.hpp>
+#include <tensorvigil/pipeline/stepper.hpp>
 
 namespace tensorvigil::detail {
 
@@ -30,27 +26,25 @@ class stream;
 /// One sequence of steps: a pipeline's own, or a request's. A call scans with no lock, shows the
 /// event to the detectors and collectors under one lock, and runs any actions under the other.
 template <class Plan, class... Policies>
-class stream<Plan, list<Policies...>> : public dispatcher<Plan> {
-  using base = dispatcher<Plan>;
-  using held_lock = held<observing_mutex<Plan, Policies...>>;
-  using meter = governor<hub<Plan>>;
-
-  template <class Handler>
-  static constexpr bool heard = base::template heard<Handler>;
+class stream<Plan, list<Policies...>> : public stepper<Plan> {
+  using base = stepper<Plan>;
+  using typename base::held_lock;
+  using typename base::meter;
 
   using base::conclude;
   using base::declared_at;
+  using base::hooks_;
   using base::hub_;
   using base::intermediate_needs;
+  using base::previous_;
   using base::quiet;
   using base::raised_;
   using base::run_;
+  using base::sampled_;
   using base::stopped;
 
 public:
-  stream(hub<Plan>& owner, run_state run)
-      : base(owner, std::move(run)), burst_offset_(run_.scope ? burst_offset(*run_.scope) : 0) {
-    begin_step(0);
+  stream(hub<Plan>& owner, run_state run) : base(owner, std::move(run)) {
     this->begin();
   }
 
@@ -91,38 +85,6 @@ public:
     const verdict own =
         raised_.empty() && where.tracked() ? quiet() : conclude(std::move(lock), &where, nullptr);
     return {own.stop, own.alarm || alarm};
-  }
-
-  TENSORVIGIL_NOINLINE verdict control(const command& order) {
-    if (order.what == command::verb::log) {
-      hub_->notify(severity::medium, order.text);
-      return quiet();
-    }
-    if constexpr (heard<on_allocation_handler>) {
-      if (order.what == command::verb::allocation && hub_->observing.held_here()) {
-        return {}; // the pipeline's own memory, which a replaced `operator new` reports too
-      }
-    }
-    const bool alarm = order.what == command::verb::end_step
-                           ? hooks_.run({order.flag})
-                           : overtakes(order) && hooks_.catch_up();
-    if constexpr (heard<on_collective_handler>) {
-      if (order.what == command::verb::end_step && agreement_ != nullptr) {
-        return end_step_together(order.flag, alarm);
-      }
-    }
-    [[maybe_unused]] const meter cost(*hub_);
-    held_lock lock(hub_->observing);
-    if (order.what == command::verb::allocation) {
-      this->template publish<on_allocation_handler>(allocation_event{run_, *order.allocation});
-      return {}; // the caller may be an action, which holds the lock that logging takes
-    }
-    obey(order);
-    if (!raised_.empty()) {
-      return conclude(std::move(lock), nullptr, nullptr);
-    }
-    this->pass_on_notices(std::move(lock));
-    return {stopped(), alarm};
   }
 
   [[nodiscard]] tensorvigil::interest interest() const noexcept {
@@ -189,18 +151,10 @@ private:
     return {own.stop, own.alarm || alarm};
   }
 
-  /// Whether a call would be blamed for the probes that a hook holds back, or change their meaning.
+  /// Whether a scalar would be blamed for the probes that a hook holds back, or rescale them.
   [[nodiscard]] bool overtakes(scalar_kind kind, double value) const {
     const held lock(hub_->observing);
     return !is_finite(value) || (kind == scalar_kind::loss_scale && run_.loss_scale != value);
-  }
-
-  [[nodiscard]] bool overtakes(const command& order) const {
-    if (order.what != command::verb::set_phase) {
-      return order.what == command::verb::set_step;
-    }
-    const held lock(hub_->observing);
-    return order.phase != run_.phase;
   }
 
   template <role Role, class Data>
@@ -222,115 +176,6 @@ private:
     }
     const tensor_data& values = data;
     return conclude(std::move(lock), &where, &values, hint.explainer);
-  }
-
-  void begin_step(std::uint64_t step) {
-    run_.step = step;
-    run_.sampled = is_sampled(hub_->actions.bounds.sampling_rate, step, burst_offset_);
-    run_.sampled = meter::affords(*hub_, run_) && run_.sampled;
-    sampled_.store(run_.sampled, std::memory_order_relaxed);
-  }
-
-  void close_step(bool skipped) {
-    this->publish_gauges(previous_);
-    this->template publish<on_step_handler>(step_event{run_, skipped});
-  }
-
-  void begin_next_step() {
-    hub_->unsampled_steps += run_.sampled ? 0 : 1;
-    run_.clipped = false;
-    this->recorded_kinds_.clear();
-    begin_step(run_.step + 1);
-  }
-
-  /// The agreement comes after the step's own findings, so that none can stop this process alone.
-  verdict end_step_together(bool skipped, bool alarm) {
-    struct step_guard { // the step is over even if an action throws
-      stream& self;
-      ~step_guard() {
-        const held_lock lock(self.hub_->observing);
-        self.begin_next_step();
-      }
-    } const guard{*this};
-    verdict own;
-    {
-      [[maybe_unused]] const meter cost(*hub_);
-      held_lock lock(hub_->observing);
-      close_step(skipped);
-      own = conclude(std::move(lock), nullptr, nullptr);
-    }
-    const verdict agreed = agreement_->agree({own.stop, own.alarm || alarm});
-    if (agreed.stop) {
-      this->stop_.store(true, std::memory_order_relaxed);
-    }
-    return agreed;
-  }
-
-  void obey(const command& order) {
-    switch (order.what) {
-    case command::verb::end_step:
-      close_step(order.flag);
-      begin_next_step();
-      break;
-    case command::verb::resume:
-      this->stop_.store(false, std::memory_order_relaxed);
-      this->template publish<on_resume_handler>(resume_event{run_});
-      break;
-    case command::verb::set_step:
-      begin_step(order.step);
-      break;
-    case command::verb::set_phase:
-      run_.phase = order.phase;
-      break;
-    case command::verb::clipped:
-      run_.clipped = order.flag;
-      break;
-    case command::verb::run_info:
-      tell(hub_->set_fact(order));
-      break;
-    case command::verb::op:
-      run_.watched ? this->template publish<on_op_handler>(op_event{run_, *order.op}) : void();
-      break;
-    case command::verb::edge:
-      run_.watched ? this->template publish<on_edge_handler>(edge_event{run_, *order.edge})
-                   : void();
-      break;
-    case command::verb::activity:
-      run_.watched
-          ? this->template publish<on_activity_handler>(activity_event{run_, *order.activity})
-          : void();
-      break;
-    case command::verb::collective:
-      run_.watched
-          ? this->template publish<on_collective_handler>(collective_event{run_, *order.collective})
-          : void();
-      break;
-    case command::verb::capacity:
-      this->template publish<on_capacity_handler>(capacity_event{run_, *order.capacity});
-      break;
-    case command::verb::record:
-      this->record(*order.result);
-      break;
-    case command::verb::add_hook:
-      hooks_.add(*order.hook);
-      break;
-    case command::verb::remove_hook:
-      hooks_.remove(*order.hook);
-      break;
-    case command::verb::set_agreement:
-      if (order.flag || agreement_ == order.agreement) {
-        agreement_ = order.flag ? order.agreement : nullptr;
-      }
-      break;
-    case command::verb::allocation:
-    case command::verb::log:
-    case command::verb::status:
-      break;
-    }
-  }
-
-  void tell(const run_fact& fact) {
-    this->template publish<on_fact_handler>(fact_event{fact.key, fact.value});
   }
 
   TENSORVIGIL_COLD verdict skip(std::string_view name, role which, view_error reason) {
@@ -355,12 +200,6 @@ private:
       hub_->notify(severity::low, channel_notice({name, which}, axis, shape));
     }
   }
-
-  site_id previous_ = untracked;
-  std::uint32_t burst_offset_;
-  hook_list hooks_;
-  step_agreement* agreement_ = nullptr;
-  movable_flag sampled_;
 };
 
 } // namespace tensorvigil::detail
