@@ -51,9 +51,15 @@ add_custom_target(run_command_benchmarks
   USES_TERMINAL VERBATIM)
 
 # Never linked: the benchmark is how long these take to compile.
-add_library(compile_benchmark OBJECT compile/xsimd_only.cpp compile/guard.cpp compile/umbrella.cpp)
+add_library(compile_benchmark OBJECT compile/xsimd_only.cpp compile/step.cpp)
+target_compile_options(compile_benchmark PRIVATE -O0)
 target_link_libraries(compile_benchmark PRIVATE tensorvigil::tensorvigil tensorvigil_warnings)
 target_compile_options(probe_benchmark PRIVATE -O2)
+
+set(measure_compiling "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
+  "-DINCLUDES=$<JOIN:$<TARGET_PROPERTY:compile_benchmark,INCLUDE_DIRECTORIES>,|>"
+  -P "${CMAKE_CURRENT_SOURCE_DIR}/compile/measure.cmake")
+add_custom_target(run_compile_benchmark COMMAND ${measure_compiling} USES_TERMINAL VERBATIM)
 
 add_custom_target(run_benchmarks
   COMMAND scan_benchmark
@@ -63,8 +69,6 @@ add_custom_target(run_benchmarks
   COMMAND kernel_profile_benchmark
   COMMAND ranks_benchmark
   COMMAND energy_benchmark
-  COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
-    "-DINCLUDES=$<JOIN:$<TARGET_PROPERTY:compile_benchmark,INCLUDE_DIRECTORIES>,|>"
-    -P "${CMAKE_CURRENT_SOURCE_DIR}/compile/measure.cmake"
+  COMMAND ${measure_compiling}
   USES_TERMINAL VERBATIM)
 add_dependencies(run_benchmarks run_command_benchmarks)

@@ -1,16 +1,34 @@
-# Compiles three files at -O2, in turns, and compares the shortest time of each.
+# Compiles each case at -O2, in turns, and compares the shortest time of each with xsimd's alone.
 cmake_minimum_required(VERSION 3.25)
 
 string(REPLACE "|" ";" include_flags "${INCLUDES}")
 list(FILTER include_flags EXCLUDE REGEX "^(/usr/include)?$")
 list(TRANSFORM include_flags PREPEND -I)
 
-foreach(round RANGE 1 7)
-  foreach(name IN ITEMS xsimd_only guard umbrella)
+# <limit> is the target in times xsimd, or 0. The rest are the compiler's arguments.
+macro(add_case name label limit)
+  list(APPEND cases ${name})
+  set(label_${name} "${label}")
+  set(limit_${name} ${limit})
+  set(arguments_${name} ${ARGN})
+endmacro()
+
+set(step "${CMAKE_CURRENT_LIST_DIR}/step.cpp")
+add_case(xsimd "xsimd alone" 0 "${CMAKE_CURRENT_LIST_DIR}/xsimd_only.cpp")
+add_case(handle "a tv::probe" 0 "${step}" -DHANDLE -DTRAINS)
+add_case(guard "guard, by its own header" 3 "${step}")
+add_case(off "everything, switched off" 0 "${step}" -DTRAINS
+  "-DPRESET=tv::when<false, tv::preset::everything>")
+add_case(umbrella guard 5 "${step}" -DPRESET=tv::preset::guard)
+add_case(root_cause root_cause 0 "${step}" -DPRESET=tv::preset::root_cause)
+add_case(training training 0 "${step}" -DTRAINS -DPRESET=tv::preset::training)
+add_case(everything everything 0 "${step}" -DTRAINS -DPRESET=tv::preset::everything)
+
+foreach(round RANGE 1 3)
+  foreach(name IN LISTS cases)
     string(TIMESTAMP start "%s%f")
     execute_process(
-      COMMAND "${COMPILER}" -std=c++20 -O2 ${include_flags}
-        -c "${CMAKE_CURRENT_LIST_DIR}/${name}.cpp" -o timed.o
+      COMMAND "${COMPILER}" -std=c++20 -O2 ${include_flags} -c ${arguments_${name}} -o ${name}.o
       COMMAND_ERROR_IS_FATAL ANY)
     string(TIMESTAMP end "%s%f")
     math(EXPR taken "(${end} - ${start}) / 1000")
@@ -20,16 +38,18 @@ foreach(round RANGE 1 7)
   endforeach()
 endforeach()
 
-function(report name label limit)
-  math(EXPR hundredths "100 * ${best_${name}} / ${best_xsimd_only}")
+foreach(name IN LISTS cases)
+  math(EXPR hundredths "100 * ${best_${name}} / ${best_xsimd}")
   string(REGEX REPLACE "(..)$" ".\\1" ratio "${hundredths}")
-  set(outcome met)
-  if(hundredths GREATER ${limit}00)
-    set(outcome MISSED)
+  string(REGEX REPLACE "^\\." "0." ratio "${ratio}")
+  file(SIZE ${name}.o bytes)
+  math(EXPR kibibytes "${bytes} / 1024")
+  set(outcome "")
+  if(limit_${name} AND hundredths GREATER ${limit_${name}}00)
+    set(outcome " (target at most ${limit_${name}}: MISSED)")
+  elseif(limit_${name})
+    set(outcome " (target at most ${limit_${name}}: met)")
   endif()
-  message("Compiling ${label}: ${best_${name}} ms, ${ratio} times xsimd alone"
-    " (target at most ${limit}: ${outcome})")
-endfunction()
-
-report(guard "a guard" 3)
-report(umbrella "a guard through the umbrella header" 5)
+  message("Compiling ${label_${name}}: ${best_${name}} ms, ${ratio} times xsimd${outcome}; "
+    "${kibibytes} KiB of object file")
+endforeach()

@@ -1,3 +1,0 @@
-#include <tensorvigil/tensorvigil.hpp>
-
-#include "guarded_step.hpp"
