@@ -44,7 +44,7 @@ public:
     if (around.error.empty()) {
       out = detail::surveying::surveyor(around, options, gradient != nullptr).run(narrow);
     }
-    out = around.error.empty() ? out : landscape{around.error};
+    out = around.error.empty() ? out : landscape_result{around.error};
     out.evaluations = around.evaluations;
     return out;
   }
