@@ -2,10 +2,11 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include <tensorvigil/core/activity.hpp>
+#include <tensorvigil/core/attributes.hpp>
+#include <tensorvigil/core/copied_names.hpp>
 #include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail {
@@ -15,12 +16,11 @@ template <class Front>
 class [[nodiscard]] activity_timer {
 public:
   /// No `front`, no work.
-  activity_timer(const Front* front, activity_kind kind, std::string_view name,
-                 std::optional<std::uint64_t> bytes, std::string_view device)
+  TENSORVIGIL_INLINE activity_timer(const Front* front, activity_kind kind, std::string_view name,
+                                    std::optional<std::uint64_t> bytes, std::string_view device)
       : front_(front), kind_(kind), bytes_(bytes) {
     if (front_ != nullptr) {
-      name_ = name;
-      device_ = device;
+      names_.keep(name, device);
       began_ = steady_clock();
     }
   }
@@ -28,10 +28,10 @@ public:
   activity_timer(const activity_timer&) = delete;
   activity_timer& operator=(const activity_timer&) = delete;
 
-  ~activity_timer() {
+  TENSORVIGIL_INLINE ~activity_timer() {
     if (front_ != nullptr) {
       const std::uint64_t ended = steady_clock();
-      front_->activity({kind_, name_, ended - began_, bytes_, device_, ended});
+      front_->activity({kind_, names_.data()[0], ended - began_, bytes_, names_.data()[1], ended});
     }
   }
 
@@ -39,8 +39,7 @@ private:
   const Front* front_;
   activity_kind kind_;
   std::optional<std::uint64_t> bytes_;
-  std::string name_;
-  std::string device_;
+  copied_names names_;
   std::uint64_t began_ = 0;
 };
 

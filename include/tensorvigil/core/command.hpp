@@ -110,7 +110,7 @@ struct command {
   tensorvigil::phase phase = tensorvigil::phase::training;
   std::string_view key = {};
   std::string_view text = {};
-  std::optional<double> number = {};
+  const double* number = nullptr; ///< an optional's constructor would differ with the -m flags
   std::optional<std::uint64_t> whole = {}; ///< a magnitude; `flag` makes it negative
   const op_info* op = nullptr;
   const edge_info* edge = nullptr;

@@ -199,7 +199,7 @@ public:
   }
 
   TENSORVIGIL_INLINE verdict run_info(std::string_view key, double value) const {
-    return send({.what = verb::run_info, .key = key, .number = value});
+    return send({.what = verb::run_info, .key = key, .number = &value});
   }
 
   template <std::integral Integer>

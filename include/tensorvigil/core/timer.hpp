@@ -1,15 +1,12 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/command.hpp>
+#include <tensorvigil/core/copied_names.hpp>
 #include <tensorvigil/os/clock.hpp>
 
 namespace tensorvigil::detail {
@@ -20,11 +17,11 @@ template <class Front, bool Timed>
 class [[nodiscard]] timer {
 public:
   /// `first` and `second` are an op's name and type, or an edge's ends. No `front`, no work.
-  timer(const Front* front, command::verb what, std::string_view first, std::string_view second,
-        std::initializer_list<std::string_view> inputs)
+  TENSORVIGIL_INLINE timer(const Front* front, command::verb what, std::string_view first,
+                           std::string_view second, std::initializer_list<std::string_view> inputs)
       : front_(front), what_(what) {
     if (front_ != nullptr) {
-      keep(first, second, inputs);
+      names_.keep(first, second, inputs);
       began_ = steady_clock();
     }
   }
@@ -32,38 +29,23 @@ public:
   timer(const timer&) = delete;
   timer& operator=(const timer&) = delete;
 
-  ~timer() {
+  TENSORVIGIL_INLINE ~timer() {
     if (front_ == nullptr) {
       return;
     }
     const std::uint64_t ended = steady_clock();
+    const std::string_view* const names = names_.data();
     if (what_ == command::verb::edge) {
-      front_->edge({names_[0], names_[1], ended - began_, ended});
+      front_->edge({names[0], names[1], ended - began_, ended});
     } else {
-      front_->op({names_[0], names_[1], std::span(names_).subspan(2), ended - began_, ended});
+      front_->op({names[0], names[1], {names + 2, names_.size() - 2}, ended - began_, ended});
     }
   }
 
 private:
-  void keep(std::string_view first, std::string_view second,
-            std::initializer_list<std::string_view> inputs) {
-    names_.reserve(2 + inputs.size());
-    names_ = {first, second};
-    names_.insert(names_.end(), inputs);
-    for (const std::string_view name : names_) {
-      text_ += name;
-    }
-    std::size_t start = 0;
-    for (std::string_view& name : names_) {
-      name = std::string_view(text_).substr(start, name.size());
-      start += name.size();
-    }
-  }
-
   const Front* front_;
   command::verb what_;
-  std::string text_;
-  std::vector<std::string_view> names_; // into `text_`
+  copied_names names_;
   std::uint64_t began_ = 0;
 };
 

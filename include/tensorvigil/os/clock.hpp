@@ -39,7 +39,8 @@ inline void sleep_briefly() noexcept {
 
 #else
 
-inline std::uint64_t read_clock(::clockid_t clock) noexcept {
+// Inlined, so that a timer in a file with other -m flags leaves no copy to the linker.
+[[gnu::always_inline]] inline std::uint64_t read_clock(::clockid_t clock) noexcept {
   std::timespec now{};
   ::clock_gettime(clock, &now);
   return static_cast<std::uint64_t>(now.tv_sec) * 1'000'000'000U +
@@ -51,7 +52,7 @@ inline std::uint64_t wall_clock() noexcept {
   return read_clock(CLOCK_REALTIME);
 }
 
-inline std::uint64_t steady_clock() noexcept {
+[[gnu::always_inline]] inline std::uint64_t steady_clock() noexcept {
   return read_clock(CLOCK_MONOTONIC);
 }
 
