@@ -12,6 +12,7 @@
 #include <tensorvigil/pipeline/compose.hpp>
 #include <tensorvigil/pipeline/engine.hpp>
 #include <tensorvigil/pipeline/front.hpp>
+#include <tensorvigil/pipeline/pause.hpp>
 #include <tensorvigil/pipeline/scope.hpp>
 #include <tensorvigil/probe.hpp>
 
@@ -98,6 +99,16 @@ public:
   [[nodiscard]] TENSORVIGIL_INLINE run_snapshot snapshot() const {
     if constexpr (plan::enabled) {
       return engine_.root.snapshot();
+    } else {
+      return {};
+    }
+  }
+
+  /// Other threads' calls wait until the result is destroyed, so this one may `fork`, or read what
+  /// `get` gives. It must make no other call meanwhile, nor pause from an action or the log sink.
+  TENSORVIGIL_INLINE detail::pause_guard<plan> pause() const {
+    if constexpr (plan::enabled) {
+      return detail::pause_guard<plan>(engine_.shared);
     } else {
       return {};
     }
