@@ -10,7 +10,7 @@
 // names, to be joined with +. Nothing here comes from the library; the engine checks the result.
 namespace onnx_writer {
 
-enum element : std::uint8_t { f32 = 1, i64 = 7, boolean = 9, f16 = 10 };
+enum element : std::uint8_t { f32 = 1, i64 = 7, boolean = 9, f16 = 10, u64 = 13 };
 using shape = std::vector<std::int64_t>;
 
 inline std::string varint(std::uint64_t value) {

@@ -171,6 +171,10 @@ TEST_CASE("a bad weight is named however it is stored") {
       initializer(stored(raw(values))), initializer(stored(nested(4, bytes_of(values)))),
       initializer(stored(external("weights.bin", 64, 24))),
       initializer(stored(raw(values))) + input("w1"),
+      // What a tool has left behind does not count. Field 14 is data_location.
+      initializer(stored(raw({0}) + external("weights.bin", 64, 24))),
+      initializer(stored(external("weights.bin", 0, 24) + number(14, 0) + raw(values))),
+      initializer(stored(nested(4, bytes_of<float>({0})) + raw(values))),
       node("constant", "Constant", {}, {"w1"}, tensor_attribute("value", stored(raw(values))))};
   for (const std::string& w1 : forms) {
     write_file(folder / "model.onnx",
@@ -409,6 +413,82 @@ TEST_CASE("the optimised model that the options ask for is the bare one") {
   CHECK(Ort::Session(env(), (folder / "saved.onnx").c_str(), one_thread()).GetOutputCount() == 1);
 }
 
+TEST_CASE("a model opens though the options ask for a context model") {
+  const fixture::scratch_directory folder;
+  write_file(folder / "model.onnx", perceptron());
+  Ort::SessionOptions options = one_thread();
+  options.AddConfigEntry("ep.context_enable", "1");
+  guarded guard;
+  auto watch = tv::attach(guard.debug, env(), folder / "model.onnx", options);
+  CHECK(floats_of(row(1, 1).run(watch)[0]) == std::vector<float>{10});
+}
+
+TEST_CASE("linked data is found for a function's constant and for a sparse weight") {
+  const fixture::scratch_directory folder;
+  const auto stored = tensor("w", f32, {2}, external("data", 0, 8));
+  const std::string domain = nested(1, "own") + number(2, 1);
+  const std::string constant =
+      nested(2, "w") + nested(4, "Constant") + tensor_attribute("value", stored);
+  const std::string function = nested(1, "Weight") + nested(5, "w") + nested(7, constant) +
+                               nested(9, number(2, 17)) + nested(10, "own");
+  const std::string indices = tensor("", i64, {2}, nested(9, bytes_of<std::int64_t>({0, 1})));
+  const std::string rest = input("x") + node("sum", "Add", {"x", "w"}, {"y"}) + output("y");
+  const std::string models[] = {
+      model(node("call", "Weight", {}, {"w"}, nested(7, "own")) + rest) + nested(8, domain) +
+          nested(25, function),
+      model(nested(15, nested(1, stored) + nested(2, indices) + number(3, 2)) + rest)};
+  std::filesystem::create_directory(folder / "blobs");
+  write_file(folder / "blobs/1", models[GENERATE(0, 1)]);
+  write_file(folder / "blobs/2", bytes_of<float>({3, 4}));
+  std::filesystem::create_symlink("blobs/1", folder / "model.onnx");
+  std::filesystem::create_symlink("blobs/2", folder / "data");
+  guarded guard;
+  auto watch = tv::attach(guard.debug, env(), folder / "model.onnx", one_thread());
+  CHECK(floats_of(row(1, 1).run(watch)[0]) == std::vector<float>{4, 5});
+}
+
+TEST_CASE("stored integers are kept in each of their forms, and an attribute is no output") {
+  const std::vector<std::int64_t> wanted = {-1, 300};
+  const std::string packed = varint(~std::uint64_t{0}) + varint(300);
+  const auto constant = [](std::string_view value, std::string_view kind,
+                           const std::string& fields) {
+    return node(value, "Constant", {}, {value}, nested(5, nested(1, kind) + fields));
+  };
+  const std::string alpha = nested(1, "alpha") + varint(8 * 2 + 5) + bytes_of<float>({0.5F});
+  const std::string bytes =
+      model(initializer(tensor("packed", i64, {2}, nested(7, packed))) +
+            initializer(tensor("unpacked", i64, {2}, number(7, -1) + number(7, 300))) +
+            initializer(tensor("unsigned", u64, {2}, nested(11, packed))) +
+            constant("list", "value_ints", number(8, -1) + number(8, 300)) +
+            constant("one", "value_int", number(3, 300)) + input("x") +
+            node("act", "LeakyRelu", {"x"}, {"y"}, nested(5, alpha)) + output("y"));
+  tv::detail::onnx::graph graph;
+  REQUIRE_FALSE(tv::detail::onnx::read_model(bytes, graph));
+  const tv::detail::onnxruntime::weight_survey survey(graph, ".");
+  const auto kept = [&](std::string_view name) {
+    const auto found = survey.stored(name);
+    return found && found->bytes ? bytes_of(*found->bytes) : "nothing";
+  };
+  for (const char* name : {"packed", "unpacked", "unsigned", "list"}) {
+    CHECK(kept(name) == bytes_of(wanted));
+  }
+  CHECK(kept("one") == bytes_of<std::int64_t>({300}));
+  CHECK(kept("y") == "nothing");
+}
+
+TEST_CASE("a mask stays one through an op that only selects") {
+  guarded guard;
+  auto watch = attach(
+      guard.debug,
+      attention(weight("all", {3, 2}, {0, -inf, -inf, -inf, 0, 0}) +
+                initializer(tensor("rows", boolean, {3}, nested(9, bytes_of<char>({1, 0, 1})))) +
+                node("pick", "Compress", {"all", "rows"}, {"mask"}, int_attribute("axis", 0)) +
+                node("masked", "Add", {"scores", "mask"}, {"masked"})),
+      {.nodes = "*"});
+  square().run(watch);
+  CHECK(guard.log.messages.empty());
+}
+
 TEST_CASE("a bad file is refused, with the place and the cause") {
   const fixture::scratch_directory folder;
   guarded guard;
@@ -453,12 +533,16 @@ TEST_CASE("the mechanism is named, from watched and stored inputs in their order
   CHECK(cause(by, row(1, 1)).input == "by");
   CHECK(cause(by, row(not_a_number, 1)).mechanism == tv::mechanism::bad_input);
 
-  const tv::root_cause collapsed =
-      cause(weight("scale", {2}, {1, 1}) + weight("bias", {2}, {3, 4}) +
-                node("norm", "LayerNormalization", {"x", "scale", "bias"}, {"y"}),
-            feed{}.with("x", {2, 2}, {1, 2, 2e19F, -2e19F}));
+  const std::string norm = weight("scale", {2}, {1, 1}) + weight("bias", {2}, {3, 4}) +
+                           node("norm", "LayerNormalization", {"x", "scale", "bias"}, {"y"});
+  const auto huge = [] { return feed{}.with("x", {2, 2}, {1, 2, 2e19F, -2e19F}); };
+  const tv::root_cause collapsed = cause(norm, huge());
   CHECK(collapsed.mechanism == tv::mechanism::absorbed_infinity);
   CHECK(collapsed.row == tv::axes{1});
+  // Older models list every weight as an input too, which a run may then give.
+  const std::string listed = norm + input("scale") + input("bias");
+  CHECK(cause(listed, huge()).row == tv::axes{1});
+  CHECK(cause(listed, huge().with("bias", {2}, {5, 6})).row == tv::axes{1});
 }
 
 TEST_CASE("the log of a flag is a mask") {

@@ -62,6 +62,14 @@ TEST_CASE("an Ort::Value of nine axes is read as a flat one") {
                        tv::view(values.data(), {4}));
 }
 
+TEST_CASE("an Ort::Value in a device's pinned memory is read") {
+  std::array<float, 2> values = {1, 2};
+  const std::int64_t two = 2;
+  const Ort::MemoryInfo pinned("CudaPinned", OrtDeviceAllocator, 0, OrtMemTypeCPUOutput);
+  laws::check<backend>(Ort::Value::CreateTensor(pinned, values.data(), 2, &two, 1),
+                       tv::view(values.data(), {2}));
+}
+
 TEST_CASE("an Ort::Value that is not dense numbers on the host is skipped") {
   using enum tv::view_error;
   const auto skipped = [](const Ort::Value& value, tv::view_error reason) {

@@ -130,7 +130,8 @@ private:
     std::vector<std::string_view> inputs;
     for (const auto& source : site.sources) {
       const std::string_view name = plan_.sites[source.what].name;
-      if (std::ranges::find(inputs, name) == inputs.end()) {
+      if (values.of_sites[source.what] != nullptr &&
+          std::ranges::find(inputs, name) == inputs.end()) {
         inputs.push_back(name);
       }
     }
@@ -150,8 +151,8 @@ private:
       names.emplace_back(each.name);
       inputs.push_back({each.site ? layout_at(*each.site) : tensor_layout{}});
       inputs.back().has_layout = each.site.has_value();
-      if (each.stored) {
-        inputs.back() = {.layout = each.stored->summary.layout, .kind = each.stored->summary.kind};
+      if (const stored_value* const stored = stored_for(each, values.of_sites)) {
+        inputs.back() = {.layout = stored->summary.layout, .kind = stored->summary.kind};
       }
     }
     const op_tensor output{layout_at(index)};

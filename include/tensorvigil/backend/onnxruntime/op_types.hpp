@@ -32,7 +32,8 @@ constexpr bool carries_masks(std::string_view type) noexcept {
   return matches("Add|Sub|Mul|Div|Neg|Sum|Where|Min|Max|Clip|Cast|CastLike|Identity|Dropout|"
                  "Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Expand|Tile|Concat*|Split*|Slice|"
                  "Gather*|Scatter*|Pad|Trilu|ConstantOfShape|ReduceMax|ReduceMin|MaxPool|TopK|"
-                 "LogSoftmax|Sequence*|If|Loop|Scan",
+                 "TensorScatter|Compress|ReverseSequence|DepthToSpace|SpaceToDepth|CenterCropPad|"
+                 "OneHot|GlobalMaxPool|LogSoftmax|Sequence*|Optional*|If|Loop|Scan",
                  type);
 }
 

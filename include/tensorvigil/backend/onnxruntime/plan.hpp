@@ -29,7 +29,8 @@ struct upstream {
   bool carried;
 };
 
-/// What a node reads. It is neither watched nor stored if an unwatched node made it.
+/// What a node reads. It is neither watched nor stored if an unwatched node made it, and both if it
+/// is an input with a default, as every weight is before IR version 4.
 struct planned_argument {
   std::string name;
   std::optional<std::size_t> site;
@@ -144,7 +145,8 @@ private:
     for (const std::string_view input : op.inputs) {
       const auto watched = site_of_.find(input);
       if (watched != site_of_.end()) {
-        site.arguments.push_back({plan_.sites[watched->second].name, watched->second, nullptr});
+        site.arguments.push_back(
+            {plan_.sites[watched->second].name, watched->second, weights_.stored(input)});
       } else {
         site.arguments.push_back({std::string(input), std::nullopt, weights_.stored(input)});
       }

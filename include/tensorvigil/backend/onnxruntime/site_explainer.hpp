@@ -17,6 +17,12 @@
 
 namespace tensorvigil::detail::onnxruntime {
 
+/// Null if the argument is not stored, or this run gave a value in its place.
+inline const stored_value* stored_for(const planned_argument& argument,
+                                      std::span<const OrtValue* const> values) noexcept {
+  return argument.site && values[*argument.site] != nullptr ? nullptr : argument.stored.get();
+}
+
 /// Accounts for the non-finite values of one site, from the values of all in the same run.
 class site_explainer final : public explainer {
 public:
@@ -94,7 +100,8 @@ private:
   [[nodiscard]] bool is_of_whole_numbers(const planned_site& site, int depth) const {
     bool some = false;
     for (const planned_argument& each : site.arguments) {
-      if (each.stored && each.stored->summary.kind == input_kind::constant) {
+      const stored_value* const stored = stored_for(each, values_);
+      if (stored != nullptr && stored->summary.kind == input_kind::constant) {
         continue;
       }
       if (!each.site) {
@@ -117,7 +124,7 @@ private:
       if (const auto values = value_source(each.site ? values_[*each.site] : nullptr).whole()) {
         input.values = given.views.emplace_back(*values);
       }
-      if (const stored_value* const stored = each.stored.get()) {
+      if (const stored_value* const stored = stored_for(each, values_)) {
         const tensor_layout& layout = stored->summary.layout;
         input.kind = stored->summary.kind;
         if (stored->bytes) {
@@ -132,8 +139,9 @@ private:
   [[nodiscard]] std::vector<ops::operand> operands(const argument_list& given) const {
     std::vector<ops::operand> all = ops::examine(given.inputs);
     for (std::size_t i = 0; i < all.size(); ++i) {
-      if (all[i].values == nullptr && site_.arguments[i].stored) {
-        all[i] = site_.arguments[i].stored->summary;
+      const stored_value* const stored = stored_for(site_.arguments[i], values_);
+      if (all[i].values == nullptr && stored != nullptr) {
+        all[i] = stored->summary;
       }
     }
     return all;

@@ -45,7 +45,13 @@ public:
 
 private:
   static bool on_host(const Ort::ConstValue& value) {
-    return value.GetTensorMemoryInfo().GetDeviceType() == OrtMemoryInfoDeviceType_CPU;
+    const Ort::ConstMemoryInfo memory = value.GetTensorMemoryInfo();
+#if ORT_API_VERSION >= 23 // from then on, pinned memory goes by the name of its device
+    if (memory.GetDeviceMemoryType() == OrtDeviceMemoryType_HOST_ACCESSIBLE) {
+      return true;
+    }
+#endif
+    return memory.GetDeviceType() == OrtMemoryInfoDeviceType_CPU;
   }
 
   void read(const Ort::ConstValue& value) {

@@ -84,6 +84,12 @@ public:
     // The files that a session writes are the bare one's to write.
     Ort::SessionOptions own_options = session_options.Clone();
     own_options.SetOptimizedModelFilePath("").DisableProfiling();
+    for (const auto& [key, off] : {std::pair("ep.context_enable", "0"),
+                                   std::pair("session.collect_node_memory_stats_to_file", "")}) {
+      if (own_options.HasConfigEntry(key)) {
+        own_options.AddConfigEntry(key, off);
+      }
+    }
     if (std::error_code ignored; model.path && std::filesystem::is_symlink(file, ignored)) {
       // The engine follows links to data only into the folder of the real model file, which a
       // model in memory has not. The bare session has checked that these lead nowhere else.

@@ -46,15 +46,19 @@ public:
   /// `folder` is where the files of external data are.
   weight_survey(const onnx::graph& model, const std::string& folder) {
     for (const onnx::tensor& each : model.initializers) {
-      add(each.name, each.name, each, folder);
+      keep(add(each.name, each.name, each, folder), {each, folder});
     }
     for (const onnx::node& op : model.nodes) {
       const std::string_view value = op.outputs.empty() ? "" : op.outputs.front();
       if (op.type == "Constant" && op.held.empty()) {
-        surveyed_[value]; // integers or text
+        surveyed_[value]; // text, or an empty list
       }
       for (const onnx::tensor& each : op.held) {
-        add(value, op.type == "Constant" || each.name.empty() ? value : each.name, each, folder);
+        if (op.type == "Constant") {
+          keep(add(value, value, each, folder), {each, folder});
+        } else { // such as an epsilon, which is not the node's output
+          add(value, each.name.empty() ? value : each.name, each, folder);
+        }
       }
     }
   }
@@ -68,7 +72,7 @@ public:
 
   /// Null if it is not stored, or could not be read.
   [[nodiscard]] std::shared_ptr<const stored_value> stored(std::string_view value) const {
-    const auto found = stored_.find(value);
+    const auto found = stored_.find(std::string(value));
     return found != stored_.end() ? found->second : nullptr;
   }
 
@@ -79,17 +83,17 @@ public:
   }
 
 private:
-  void add(std::string_view value, std::string_view name, const onnx::tensor& stored,
-           const std::string& folder) {
+  /// Gives its summary, if it can be read.
+  std::optional<ops::operand> add(std::string_view value, std::string_view name,
+                                  const onnx::tensor& stored, const std::string& folder) {
     const onnx::tensor_values values(stored, folder);
     if (stored.type && !is_floating(*stored.type)) {
       surveyed_[value];
-      keep(name, {std::string(name), input_kind::constant, values.layout()}, values);
-      return;
+      return ops::operand{std::string(name), input_kind::constant, values.layout()};
     }
     const statistics found = stored.type ? scan<ops::operand_needs>(values) : statistics{};
     if (!found.has(ops::operand_needs)) {
-      return;
+      return std::nullopt;
     }
     const bool bad = found.non_finite.total() != 0 && !is_stored_mask(found);
     ops::operand noted = ops::make_operand(
@@ -100,11 +104,14 @@ private:
     } else if (found.count > 1) {
       noted.kind = input_kind::weight;
     }
-    keep(name, std::move(noted), values);
+    return noted;
   }
 
-  void keep(std::string_view name, ops::operand summary, const tensor_data& values) {
-    stored_value kept{std::move(summary)};
+  void keep(const std::optional<ops::operand>& summary, const onnx::tensor_values& values) {
+    if (!summary) {
+      return;
+    }
+    stored_value kept{*summary};
     const std::size_t width = size_of(values.layout().type);
     std::vector<std::byte> bytes;
     const auto copy = [&](run part) {
@@ -115,11 +122,11 @@ private:
         for_each_run(values, copy)) {
       kept.bytes = std::move(bytes);
     }
-    stored_.emplace(name, std::make_shared<const stored_value>(std::move(kept)));
+    stored_.emplace(summary->name, std::make_shared<const stored_value>(std::move(kept)));
   }
 
   std::unordered_map<std::string_view, std::vector<ops::operand>> surveyed_;
-  std::unordered_map<std::string_view, std::shared_ptr<const stored_value>> stored_;
+  std::unordered_map<std::string, std::shared_ptr<const stored_value>> stored_;
 };
 
 } // namespace tensorvigil::detail::onnxruntime

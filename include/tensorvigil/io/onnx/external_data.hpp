@@ -12,7 +12,16 @@
 
 namespace tensorvigil::detail::onnx {
 
-enum class message_kind : std::uint8_t { model, graph, node, attribute, tensor, entry };
+enum class message_kind : std::uint8_t {
+  model,
+  function,
+  graph,
+  node,
+  attribute,
+  sparse,
+  tensor,
+  entry
+};
 
 /// What a field holds, if the location of a tensor may lie within that.
 inline std::optional<message_kind> leads_to(message_kind parent, const field& child) noexcept {
@@ -22,12 +31,21 @@ inline std::optional<message_kind> leads_to(message_kind parent, const field& ch
     std::uint64_t number;
     kind child;
   } ways[] = {{kind::model, model_field::graph, kind::graph},
+              {kind::model, model_field::functions, kind::function},
+              {kind::function, function_field::node, kind::node},
+              {kind::function, function_field::attribute, kind::attribute},
               {kind::graph, graph_field::node, kind::node},
+              {kind::graph, graph_field::sparse_initializer, kind::sparse},
               {kind::graph, graph_field::initializer, kind::tensor},
               {kind::node, node_field::attribute, kind::attribute},
               {kind::attribute, attribute_field::t, kind::tensor},
               {kind::attribute, attribute_field::g, kind::graph},
               {kind::attribute, attribute_field::graphs, kind::graph},
+              {kind::attribute, attribute_field::tensors, kind::tensor},
+              {kind::attribute, attribute_field::sparse_tensor, kind::sparse},
+              {kind::attribute, attribute_field::sparse_tensors, kind::sparse},
+              {kind::sparse, sparse_field::values, kind::tensor},
+              {kind::sparse, sparse_field::indices, kind::tensor},
               {kind::tensor, tensor_field::external_data, kind::entry}};
   for (const auto& way : ways) {
     if (way.parent == parent && child.holds(way.number)) {

@@ -36,7 +36,7 @@ struct tensor {
   std::optional<dtype> type = {};
   std::vector<std::uint64_t> shape = {};
   std::vector<std::string_view> raw = {};     ///< little-endian values
-  std::vector<std::string_view> varints = {}; ///< or the bits of one narrow value in each
+  std::vector<std::string_view> varints = {}; ///< or the bits of one value in each
   std::string_view location = {};             ///< or the file that has them
   std::uint64_t offset = 0;
 };

@@ -17,20 +17,29 @@
 namespace tensorvigil::detail::onnx {
 
 namespace model_field {
-inline constexpr std::uint64_t graph = 7;
+inline constexpr std::uint64_t graph = 7, functions = 25;
+}
+namespace function_field {
+inline constexpr std::uint64_t node = 7, attribute = 11;
 }
 namespace graph_field {
-inline constexpr std::uint64_t node = 1, initializer = 5, input = 11, output = 12;
+inline constexpr std::uint64_t node = 1, initializer = 5, input = 11, output = 12,
+                               sparse_initializer = 15;
 }
 namespace node_field {
 inline constexpr std::uint64_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5;
 }
 namespace attribute_field {
-inline constexpr std::uint64_t name = 1, f = 2, t = 5, g = 6, floats = 7, graphs = 11;
+inline constexpr std::uint64_t name = 1, f = 2, i = 3, t = 5, g = 6, floats = 7, ints = 8,
+                               tensors = 10, graphs = 11, sparse_tensor = 22, sparse_tensors = 23;
 }
 namespace tensor_field {
-inline constexpr std::uint64_t dims = 1, data_type = 2, float_data = 4, int32_data = 5, name = 8,
-                               raw_data = 9, double_data = 10, external_data = 13;
+inline constexpr std::uint64_t dims = 1, data_type = 2, float_data = 4, int32_data = 5,
+                               int64_data = 7, name = 8, raw_data = 9, double_data = 10,
+                               uint64_data = 11, external_data = 13, data_location = 14;
+}
+namespace sparse_field {
+inline constexpr std::uint64_t values = 1, indices = 2;
 }
 inline constexpr std::uint64_t value_info_name = 1, entry_key = 1, entry_value = 2;
 
@@ -44,6 +53,8 @@ public:
         out.nodes.push_back(read_node(each->bytes));
       } else if (each->holds(graph_field::initializer)) {
         out.initializers.push_back(read_tensor(each->bytes));
+      } else if (each->holds(graph_field::sparse_initializer)) {
+        out.initializers.push_back(read_sparse(each->bytes));
       } else if (each->holds(graph_field::input)) {
         out.inputs.push_back(wire_.text_in(each->bytes, value_info_name));
       } else if (each->holds(graph_field::output)) {
@@ -76,9 +87,14 @@ private:
   void read_attribute(std::string_view message, node& owner) {
     const std::string_view name = wire_.text_in(message, attribute_field::name);
     tensor numbers{.type = dtype::f32, .shape = {0}};
+    // Only a Constant's integers are values. Those of other ops are settings.
+    const bool is_value = name == "value_int" || name == "value_ints";
+    tensor integers{.type = dtype::i64, .shape = {0}};
     while (std::optional<field> each = wire_.next(message)) {
       if (each->holds(attribute_field::t)) {
         owner.held.push_back(read_tensor(each->bytes));
+      } else if (each->holds(attribute_field::sparse_tensor)) {
+        owner.held.push_back(read_sparse(each->bytes));
       } else if (each->holds(attribute_field::g) || each->holds(attribute_field::graphs)) {
         owner.subgraphs.push_back(name);
         absorb_subgraph(each->bytes, owner);
@@ -87,10 +103,20 @@ private:
       } else if (each->number == attribute_field::floats) {
         numbers.raw.push_back(each->bytes);
         numbers.shape[0] += each->bytes.size() / sizeof(float);
+      } else if (is_value && each->number == attribute_field::i) {
+        owner.held.push_back({.type = dtype::i64, .varints = {each->bytes}});
+      } else if (is_value && each->number == attribute_field::ints) {
+        integers.varints.push_back(each->bytes);
+        while (take_varint(each->bytes)) {
+          ++integers.shape[0];
+        }
       }
     }
     if (!numbers.raw.empty()) {
       owner.held.push_back(std::move(numbers));
+    }
+    if (!integers.varints.empty()) {
+      owner.held.push_back(std::move(integers));
     }
   }
 
@@ -120,8 +146,18 @@ private:
     }
   }
 
+  /// Only its name is taken, so it counts as a tensor that cannot be read.
+  tensor read_sparse(std::string_view message) {
+    return {.name =
+                wire_.text_in(wire_.text_in(message, sparse_field::values), tensor_field::name)};
+  }
+
+  /// A tool that moves the values may leave the old ones behind. As in the engine, `data_location`
+  /// decides, and then `raw_data` goes before the typed fields.
   tensor read_tensor(std::string_view message) {
     tensor out;
+    std::optional<std::string_view> raw_data;
+    bool external = false;
     while (std::optional<field> each = wire_.next(message)) {
       switch (each->number) {
       case tensor_field::dims:
@@ -134,10 +170,17 @@ private:
         break;
       case tensor_field::float_data:
       case tensor_field::double_data:
-      case tensor_field::raw_data:
         out.raw.push_back(each->bytes);
         break;
+      case tensor_field::raw_data:
+        raw_data = each->bytes;
+        break;
+      case tensor_field::data_location:
+        external = take_varint(each->bytes) == 1U;
+        break;
       case tensor_field::int32_data:
+      case tensor_field::int64_data:
+      case tensor_field::uint64_data:
         out.varints.push_back(each->bytes);
         break;
       case tensor_field::name:
@@ -150,6 +193,11 @@ private:
         break;
       }
     }
+    if (external || raw_data) {
+      out.raw.assign(external ? 0 : 1, raw_data.value_or(""));
+      out.varints.clear();
+    }
+    out.location = external ? out.location : "";
     return out;
   }
 

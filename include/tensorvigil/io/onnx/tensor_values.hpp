@@ -15,7 +15,7 @@
 
 namespace tensorvigil::detail::onnx {
 
-/// A block source over a floating tensor of a model. If its values cannot be had, the blocks fall
+/// A block source over a tensor of a model. If its values cannot be had, the blocks fall
 /// short of the layout.
 class tensor_values {
 public:
