@@ -247,6 +247,10 @@ TEST_CASE("masks raise nothing, but a row that is masked entirely does") {
   SECTION("from a step function") {
     CHECK(attend(ggml_log(g, ggml_step(g, g.input("keep", 2, {1, -1, 1, 1})))) == 0);
   }
+  SECTION("from a triangle of a fill") {
+    ggml_tensor* filled = ggml_fill(g, ggml_neg(g, scores), -infinity);
+    CHECK(attend(ggml_roll(g, ggml_tri(g, filled, GGML_TRI_TYPE_UPPER), 1, 0, 0, 0)) == 0);
+  }
   SECTION("a whole row") {
     REQUIRE(attend(g.input("mask", 2, {0, 0, -infinity, -infinity})) == 1);
     CHECK(only_finding(w.debug).site == "SOFT_MAX");
@@ -284,6 +288,29 @@ TEST_CASE("the unwritten part of a cache raises nothing until an op reads it") {
   } else {
     CHECK(contains(only_finding(w.debug).advice,
                    R"("cache", which has 2 non-finite values, first at index [0, 0, 1, 0])"));
+  }
+}
+
+TEST_CASE("snapshots that a recurrent op leaves unwritten raise nothing, but its output does") {
+  const float value = GENERATE(1.0F, not_a_number);
+  watched w;
+  graph g(w.runner);
+  ggml_tensor* key = g.input("key", 2, {1, 0});
+  ggml_tensor* gate = g.input("gate", 1, {0.5F});
+  // One token, and room for two snapshots of a state of 2 x 2.
+  ggml_tensor* result = ggml_gated_delta_net(g, key, key, g.input("value", 2, {value, 1}), gate,
+                                             gate, g.input("state", 4, std::vector<float>(8)));
+  const std::vector<float> garbage(10, not_a_number);
+  g.compute(g.resident("delta", result, garbage.data(), GGML_BACKEND_BUFFER_USAGE_COMPUTE));
+  CHECK(w.seen().sites == names{"delta"});
+  CHECK(w.debug.snapshot().findings.size() == (tv::is_finite(value) ? 0 : 1));
+}
+
+TEST_CASE("each of ggml's gated units is known as a product") {
+  for (int op = 0; op < GGML_GLU_OP_COUNT; ++op) {
+    const char* const name = ggml_glu_op_name(static_cast<ggml_glu_op>(op));
+    CAPTURE(name);
+    CHECK(tv::detail::ops::family_of(name) == tv::detail::ops::family::multiply);
   }
 }
 

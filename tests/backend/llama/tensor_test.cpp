@@ -194,6 +194,15 @@ TEST_CASE("what ggml cannot decode is refused") {
   }
 }
 
+TEST_CASE("quantized blocks are not fetched from the backends that rearrange them") {
+  for (const char* name : {"CANN0", "HTP0-REPACK", "SYCL1", "OPENVINO0"}) {
+    CHECK(tv::detail::ggml::rearranges_blocks(name));
+  }
+  for (const char* name : {"CUDA0", "OpenCL", ggml_backend_buft_name(memory(false))}) {
+    CHECK_FALSE(tv::detail::ggml::rearranges_blocks(name));
+  }
+}
+
 TEST_CASE("I6: a custom op that splits its work between threads and drops the remainder") {
   const auto twice = [](ggml_tensor* out, const ggml_tensor* in, int thread, int threads,
                         void* rounds_up) {

@@ -59,6 +59,11 @@ def test_plain_types(tensorvigil, tmp_path, alignment):
         check_figures(found[name], array)
 
 
+def test_the_weight_of_a_3d_convolution(tensorvigil, tmp_path):
+    weight = sample("f4", (4, 3, 1, 2, 2))
+    check_figures(inspect(tensorvigil, write(tmp_path / "video.gguf", {"w": weight}))["w"], weight)
+
+
 def test_quantized_types(tensorvigil, tmp_path):
     """Random bytes reach every code, and some scales are NaN or infinite."""
     names = "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ2_XS IQ3_S IQ4_NL IQ4_XS TQ2_0"
@@ -109,7 +114,7 @@ LIES = {
     "unknown type 77": raw(keys=[key(b"k", 77)]),
     "nested more than 32": raw(keys=[key(b"k", 9, *[9, 1, 0] * 100)]),
     "power of two": raw(keys=[key(b"general.alignment", 4, 0)]),
-    "has 5 axes": raw(raw_entry(extents=(1,) * 5)),
+    "has 65 axes": raw(raw_entry(extents=(1,) * 65)),
     "past the limit of 64 axes and 2^60": raw(raw_entry(extents=(2**40, 2**40))),
     "not whole blocks of q8_0": raw(raw_entry(extents=(16, 2), stored=Type.Q8_0)),
     "needs 4000 bytes": raw(raw_entry(extents=(1000,))),

@@ -25,19 +25,28 @@ inline bool makes_mask(const ggml_tensor& node) noexcept {
 /// Whether a mask is still one after this op.
 constexpr bool carries_mask(ggml_op op) noexcept {
   switch (op) {
+  case GGML_OP_ACC:
   case GGML_OP_ADD:
   case GGML_OP_ADD1:
+  case GGML_OP_ADD_ID:
   case GGML_OP_CONCAT:
   case GGML_OP_CONT:
   case GGML_OP_CPY:
+  case GGML_OP_DIAG:
+  case GGML_OP_DIAG_MASK_ZERO:
   case GGML_OP_DUP:
   case GGML_OP_GET_ROWS:
   case GGML_OP_PAD:
+  case GGML_OP_PAD_REFLECT_1D:
   case GGML_OP_REPEAT:
+  case GGML_OP_ROLL:
   case GGML_OP_SCALE:
   case GGML_OP_SET:
   case GGML_OP_SET_ROWS:
   case GGML_OP_SUB:
+  case GGML_OP_TRI:
+  case GGML_OP_WIN_PART:
+  case GGML_OP_WIN_UNPART:
     return true;
   default:
     return false;

@@ -61,6 +61,21 @@ inline node_kind kind_of(const ggml_tensor& node) noexcept {
              : node_kind::idle;
 }
 
+/// A recurrent op puts snapshots of its state after its output, and writes at most one for each
+/// token. If it has room for more, this leaves them all out.
+inline ggml_tensor written_part(const ggml_tensor& node) noexcept {
+  ggml_tensor part = node;
+  if (node.op == GGML_OP_GATED_DELTA_NET) {
+    const auto& values = node.src[2]->ne; // the width of a head, heads, tokens and sequences
+    const std::int64_t rows = values[2] * values[3];
+    part.ne[1] = node.ne[1] > rows + rows * values[0] ? rows : node.ne[1];
+  } else if (node.op == GGML_OP_SSM_SCAN) {
+    const std::int64_t count = ggml_nelements(node.src[1]);
+    part.ne[0] = node.ne[0] > count + count * node.src[0]->ne[0] ? count : node.ne[0];
+  }
+  return part;
+}
+
 /// A name that ggml made up. Its number shifts whenever the graph changes.
 constexpr bool is_generic(std::string_view name) noexcept {
   const bool numbered = (name.starts_with("node_") || name.starts_with("leaf_")) &&

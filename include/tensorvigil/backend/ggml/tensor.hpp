@@ -44,14 +44,22 @@ inline ggml_backend_buffer_t buffer_of(const ggml_tensor& tensor) noexcept {
   return tensor.view_src != nullptr ? tensor.view_src->buffer : tensor.buffer;
 }
 
+/// Whether a type of buffer, by its name, may hold quantized blocks in a layout of its own. Asked
+/// for a part, these overrun it, assert, or give that layout as it is.
+constexpr bool rearranges_blocks(std::string_view name) noexcept {
+  return name.starts_with("CANN") || name.starts_with("HTP") || name.starts_with("SYCL") ||
+         name.starts_with("OPENVINO");
+}
+
 /// Whether `ggml_backend_tensor_get` can give a part of a tensor. It crashes on the CPU's repacked
 /// weights, and asserts on a tensor that is split over devices. ggml has no query for either.
-inline bool gives_parts(ggml_backend_buffer_t buffer) noexcept {
+inline bool gives_parts(ggml_backend_buffer_t buffer, bool quantized) noexcept {
   ggml_backend_buffer_type_t type = ggml_backend_buffer_get_type(buffer);
   ggml_backend_dev_t device = ggml_backend_buft_get_device(type);
   const std::string_view name = ggml_backend_buft_name(type);
   return (device == nullptr || ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_CPU) &&
-         !name.ends_with("_Split") && !name.starts_with("Meta(");
+         !name.ends_with("_Split") && !name.starts_with("Meta(") &&
+         !(quantized && rearranges_blocks(name));
 }
 
 /// A ggml tensor: in place if it is plain and in host memory, or else fetched and decoded a piece
@@ -82,8 +90,9 @@ public:
                                ? strides_are_whole()
                                : traits.to_float != nullptr && tensor_->nb[0] == traits.type_size &&
                                      tensor_->ne[0] % traits.blck_size == 0;
-    return decodable && (remote_ == nullptr || gives_parts(remote_)) ? view_error::none
-                                                                     : view_error::unsupported;
+    return decodable && (remote_ == nullptr || gives_parts(remote_, !plain_))
+               ? view_error::none
+               : view_error::unsupported;
   }
 
   [[nodiscard]] const tensor_layout& layout() const noexcept {

@@ -185,7 +185,8 @@ private:
   }
 
   verdict send(const ggml_tensor& node) {
-    const source values(&node);
+    const ggml_tensor written = written_part(node);
+    const source values(&written);
     return target_.activation(entry_->site, values,
                               {.intermediate = !selection_.is_output(node, *entry_),
                                .absorbs = may_absorb(node),
