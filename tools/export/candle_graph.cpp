@@ -90,8 +90,8 @@ public:
       parts_[0].records.copy_to(out);
       return;
     }
-    out.write(detail::text(
-        {R"({"schema":")", runtime::candle_graph_schemas[version_ - 1], "\",\n\"run\":", run}));
+    out.write(detail::text({R"({"schema":")", detail::candle::candle_graph_schemas[version_ - 1],
+                            "\",\n\"run\":", run}));
     for (part& each : parts_) {
       if (!each.records.empty()) {
         out.write(detail::text({",\n\"", each.array, "\":[\n"}));
