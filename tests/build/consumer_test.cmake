@@ -1,6 +1,8 @@
-# Uses tensorvigil from another project, by MODE: add_subdirectory or find_package.
+# Configures another project that uses tensorvigil, by MODE: add_subdirectory or find_package. It
+# compiles nothing; the scripts in tests/packages build and run such a project.
 cmake_minimum_required(VERSION 3.25)
 include("${CMAKE_CURRENT_LIST_DIR}/sandbox.cmake")
+include("${SOURCE}/cmake/dependency_table.cmake")
 
 set(binary "${SCRATCH}/consumer")
 set(consumer ${configure} -S "${CMAKE_CURRENT_LIST_DIR}/consumer" -B "${binary}")
@@ -34,9 +36,10 @@ expect_success(${consumer} "-DOWN_XSIMD=${root}/usr/include")
 # A later major version is accepted. Only a project that asks for xtensor needs it.
 fake_package("${root}/usr" xsimd 14.0.0)
 expect_success(${consumer})
-expect_failure("install::xtensor_0.26_or_newer" ${consumer} -DWITH_XTENSOR=ON)
+tensorvigil_describe(xtensor)
+expect_failure("install::xtensor_${dep_minimum}_or_newer" ${consumer} -DWITH_XTENSOR=ON)
 if(MODE STREQUAL "find_package")
-  expect_failure("xtensor 0.26 or newer" ${consumer} -DCOMPONENTS=xtensor)
+  expect_failure("xtensor ${dep_minimum} or newer" ${consumer} -DCOMPONENTS=xtensor)
   expect_failure("no component 'xtensr'" ${consumer} -DCOMPONENTS=xtensr)
 endif()
 
@@ -63,15 +66,12 @@ if(MODE STREQUAL "find_package")
   expect_failure("miniz 3.0 or newer" ${consumer} -DCOMPONENTS=zip)
 endif()
 
-link_headers(xtensor/containers)
-link_headers(xtl)
 fake_package("${root}/usr" xtensor 0.27.1)
 file(APPEND "${root}/usr/share/cmake/xtensor/xtensorConfig.cmake" "find_package(TBB QUIET)\n")
 expect_success(${consumer} -DWITH_XTENSOR=ON -DCOMPONENTS=xtensor)
-expect_success("${CMAKE_COMMAND}" --build "${binary}")
-expect_success("${CMAKE_CTEST_COMMAND}" --test-dir "${binary}" --build-config Debug)
 
-if(NOT output MATCHES "0 tests failed out of 2\n")
+expect_success("${CMAKE_CTEST_COMMAND}" --test-dir "${binary}" --build-config Debug --show-only)
+if(NOT output MATCHES "Total Tests: 2\n")
   message(FATAL_ERROR "The consumer should have its own two tests and no others:\n${output}")
 endif()
 if(EXISTS "${conda_log}" OR EXISTS "${binary}/_deps")

@@ -26,7 +26,8 @@ if(added)
   message(FATAL_ERROR "tensorvigil added to the cache: ${added}")
 endif()
 
-add_executable(guard guard.cpp)
+file(CONFIGURE OUTPUT main.cpp CONTENT "int main() {}\n")
+add_executable(guard "${PROJECT_BINARY_DIR}/main.cpp")
 target_link_libraries(guard PRIVATE tensorvigil::tensorvigil)
 add_test(NAME guard COMMAND guard)
 
@@ -35,7 +36,7 @@ if(ALSO_LINK)
 endif()
 
 if(WITH_XTENSOR)
-  add_executable(guard_xtensor guard_xtensor.cpp)
+  add_executable(guard_xtensor "${PROJECT_BINARY_DIR}/main.cpp")
   target_link_libraries(guard_xtensor PRIVATE tensorvigil::xtensor)
   add_test(NAME guard_xtensor COMMAND guard_xtensor)
 endif()
