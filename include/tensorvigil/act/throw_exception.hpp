@@ -4,12 +4,13 @@
 #include <memory>
 #include <stdexcept>
 
+#include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/concepts.hpp>
 
 namespace tensorvigil {
 
 /// What `act::throw_exception` throws.
-class finding_error : public std::runtime_error {
+class TENSORVIGIL_VISIBLE finding_error : public std::runtime_error {
 public:
   explicit finding_error(const finding& found)
       : std::runtime_error(describe(found)), found_(std::make_shared<const finding>(found)) {}

@@ -13,6 +13,13 @@
 #define TENSORVIGIL_COLD
 #endif
 
+// Marks what must be one and the same in every shared library, even under -fvisibility=hidden.
+#if defined(__GNUC__) && !defined(_WIN32)
+#define TENSORVIGIL_VISIBLE [[gnu::visibility("default")]]
+#else
+#define TENSORVIGIL_VISIBLE
+#endif
+
 // Marks what a CUDA kernel shares with the CPU.
 #if defined(__CUDACC__)
 #define TENSORVIGIL_ANYWHERE __host__ __device__

@@ -46,7 +46,7 @@ TENSORVIGIL_COLD inline level best_level() noexcept {
 
 namespace detail {
 inline constexpr int undecided = -1;
-inline std::atomic<int> chosen_level{undecided};
+TENSORVIGIL_VISIBLE inline std::atomic<int> chosen_level{undecided};
 } // namespace detail
 
 inline level active_level() noexcept {
