@@ -87,6 +87,7 @@ if(TENSORVIGIL_BUILD_TESTS)
 endif()
 if(TENSORVIGIL_BUILD_COMMAND_TESTS)
   add_subdirectory(tests/tools)
+  add_subdirectory(tests/docs)
 endif()
 if(TENSORVIGIL_BUILD_FUZZERS OR TENSORVIGIL_BUILD_COMMAND_TESTS) # The latter, for the lint.
   add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)

@@ -30,3 +30,6 @@ add_dependencies(libtorch_tests libtorch_check)
 foreach(target IN ITEMS libtorch_tests libtorch_check libtorch_server)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
+
+include(tests/docs/compile_manual.cmake)
+tensorvigil_compile_manual(libtorch engine::libtorch)

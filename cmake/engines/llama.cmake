@@ -69,3 +69,6 @@ foreach(name IN ITEMS inspect_gguf example porting)
     "TENSORVIGIL_CHECKPOINT=${checkpoint}"
     "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools")
 endforeach()
+
+include(tests/docs/compile_manual.cmake)
+tensorvigil_compile_manual(llama engine::llama)

@@ -13,3 +13,6 @@ add_dependencies(onnxruntime_tests check_onnx)
 
 tensorvigil_add_engine_benchmark(onnxruntime_benchmark onnxruntime
   benchmarks/engines/onnxruntime.cpp ARGS "${model}")
+
+include(tests/docs/compile_manual.cmake)
+tensorvigil_compile_manual(onnxruntime engine::onnxruntime)
