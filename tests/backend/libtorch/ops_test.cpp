@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <ATen/autocast_mode.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/script.h>
 
 #include <tensorvigil/backend/libtorch.hpp>
@@ -81,6 +82,55 @@ TEST_CASE("the backend obeys the laws") {
                                              tv::view_error::complex);
   laws::check_skipped<tv::backend::libtorch>(at::ones(2, at::kMeta), tv::view_error::no_values);
   laws::check_skipped<tv::backend::libtorch>(at::Tensor(), tv::view_error::no_values);
+}
+
+TEST_CASE("a tensor whose storage was freed under it is skipped") {
+  const at::Tensor shard = at::ones(8).narrow(0, 4, 4);
+  shard.storage().unsafeGetStorageImpl()->reset();
+  laws::check_skipped<tv::backend::libtorch>(shard, tv::view_error::no_values);
+}
+
+TEST_CASE("nothing is reduced on a stream that is being captured") {
+  struct capturing final : c10::impl::NoOpDeviceGuardImpl<at::kCPU> {
+    bool isStreamCapturing(const c10::Stream& /*stream*/) const override {
+      return true;
+    }
+  } const device;
+  const at::Tensor tensor = at::ones(2);
+  tv::statistics found;
+  auto& slot = c10::impl::device_guard_impl_registry[static_cast<std::size_t>(at::kCPU)];
+  const auto* const real = slot.exchange(&device);
+  const tv::view_error error = on_device::read(tensor).measure(tv::need::cheap, found);
+  slot = real;
+  CHECK(error == tv::view_error::captured);
+}
+
+TEST_CASE("the program's autocast does not reach a reduction") {
+  const at::Tensor tensor = torch::tensor({1.0F, 1025.0F}).to(at::kHalf);
+  tv::statistics found;
+  at::autocast::set_autocast_enabled(at::kCPU, true);
+  at::autocast::set_autocast_dtype(at::kCPU, at::kBFloat16);
+  CHECK_NOTHROW(on_device::read(tensor).measure(tv::need::cheap, found));
+  at::autocast::set_autocast_enabled(at::kCPU, false);
+  CHECK(found.max() == 1025.0);
+}
+
+TEST_CASE("collectives are not read, and no mask passes through a product or a norm") {
+  using tv::detail::libtorch::op_nature;
+  const auto nature = [](const char* name) {
+    const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
+    return tv::detail::libtorch::traits_from(op.schema()).nature;
+  };
+  for (const char* name : {"c10d::broadcast_", "c10d::_allgather_base_", "aten::record_stream",
+                           "_c10d_functional::all_gather_into_tensor"}) {
+    CAPTURE(name);
+    CHECK(nature(name) == op_nature::moves);
+  }
+  for (const char* name : {"aten::_scaled_mm", "aten::addmv", "aten::tensordot",
+                           "aten::mkldnn_convolution", "aten::_native_batch_norm_legit"}) {
+    CAPTURE(name);
+    CHECK(nature(name) == op_nature::mixes);
+  }
 }
 
 TEST_CASE("reducing with ATen ops gives the statistics of a scan") {
@@ -200,6 +250,9 @@ TEST_CASE("masks, unwritten memory and formulas that mask their own NaNs raise n
   cache.index_copy_(1, torch::tensor({0}), torch::ones({2, 1, 4}));
   cache.select(1, 1).copy_(torch::ones({2, 4}));
   torch::cat({cache, torch::empty_like(cache)}, 1).narrow(1, 0, 2).sum();
+  torch::atleast_3d(torch::broadcast_tensors({cache, cache})[0]).rot90();
+  torch::zeros({2, 8, 4}).set_data(cache);
+  cache.swapaxes_(1, 2);
   cache.transpose_(0, 1).unsqueeze_(0).normal_();
   CHECK(run.alarms().empty());
 

@@ -33,7 +33,7 @@ public:
       thread.restart();
     }
     const parameter* const weight = note_arguments(thread);
-    if (weight != nullptr && op.nature == op_nature::mixes && !op.type.ends_with("norm")) {
+    if (weight != nullptr && op.nature == op_nature::mixes && !matches("*norm*", op.type)) {
       convolved_ = op.type.find("conv") != std::string::npos;
     }
     if (route::current() != nullptr && matches("t|transpose*|permute|swap*|move*", op.type) &&
@@ -191,12 +191,21 @@ private:
     return a.isTensor() && b.isTensor() && a.toTensor().is_same(b.toTensor());
   }
 
+  /// A copy from a device that does not block has not yet reached the host.
+  [[nodiscard]] bool is_under_way(const at::Tensor& input, const at::Tensor& output) const {
+    const auto flag = static_cast<std::size_t>(
+        std::ranges::find(op_->argument_names, "non_blocking") - op_->argument_names.begin());
+    return output.is_cpu() && !input.is_cpu() && flag < arguments_.size() &&
+           arguments_[flag].toBool();
+  }
+
   /// A cast does only if the dtype changes.
   [[nodiscard]] bool computes(const at::Tensor& output) const {
     bool changed = false;
     for (std::size_t i = 0; op_->nature == op_nature::casts && i < arguments_.size(); ++i) {
       for_each_tensor(arguments_[i], [&](const at::Tensor& input) {
-        changed = changed || input.scalar_type() != output.scalar_type();
+        changed = changed ||
+                  (input.scalar_type() != output.scalar_type() && !is_under_way(input, output));
       });
     }
     return changed || op_->nature >= op_nature::carries;

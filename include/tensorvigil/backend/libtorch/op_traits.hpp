@@ -50,7 +50,12 @@ inline op_nature nature_of(std::string_view base, bool gives_a_view) noexcept {
       "empty*|new_*|zero|zeros*|ones*|full*|fill*|scalar_tensor|resize*|set|lift*|*_copy|*_view",
       "clone|cat|concat*|*stack|repeat*|tile|flip*|roll|triu|tril|diag*|*pad*|pin_memory",
       "index|index_select|index_put*|index_fill|gather|take*|put|scatter|*_scatter|where",
-      "masked_fill|masked_select|foreach_zero|unsafe_*"};
+      "masked_fill|masked_select|foreach_zero|unsafe_*|rot90|*shuffle|block_diag|chunk_cat",
+      // These give or touch a tensor as it is, though their schemas do not say so.
+      "data|set_data|record_stream|retain_grad|atleast_?d|broadcast_tensors|meshgrid|lazy_clone",
+      "copy_from*|reshape_from_tensor|*flatten_dense_tensors|from_file",
+      // A collective returns before its results have arrived.
+      "c10d*"};
   for (const std::string_view pattern : moving) {
     if (gives_a_view || matches(pattern, base)) {
       return op_nature::moves;
@@ -58,7 +63,8 @@ inline op_nature nature_of(std::string_view base, bool gives_a_view) noexcept {
   }
   // addmm can add a mask too, but is nearly always a linear layer.
   return matches("*linear|matmul|mm|addmm|bmm|mv|dot|einsum|conv*|*norm|embedding*|*loss*|*entropy*"
-                 "|lstm*|gru*|rnn*",
+                 "|lstm*|gru*|rnn*|addmv|addbmm|addmm_*|*_mm|*_mm_*|*_matmul|tensordot|vdot|inner"
+                 "|*_conv*|*batch_norm*",
                  base)
              ? op_nature::mixes
              : op_nature::carries;
@@ -84,7 +90,8 @@ inline op_traits traits_from(const c10::FunctionSchema& schema) {
   name.remove_prefix(name.starts_with('_') ? 1 : 0);
   name.remove_suffix(name.ends_with('_') ? 1 : 0);
   const bool aliases = traits.returns != 0 && schema.returns()[0].alias_info() != nullptr;
-  const bool only_marks = matches("*squeeze|t|transpose|as_strided|detach|requires_grad", name);
+  const bool only_marks =
+      matches("*squeeze|t|transpose|swap*|as_strided|detach|requires_grad", name);
   traits.nature = nature_of(name, only_marks || (aliases && traits.written.empty()));
   for (const auto kind : {activation_kind::relu, activation_kind::sigmoid, activation_kind::tanh}) {
     traits.activation = name == name_of(kind) ? kind : traits.activation;

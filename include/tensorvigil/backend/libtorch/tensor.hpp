@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include <ATen/ATen.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
 
 #include <tensorvigil/backend/libtorch/mute.hpp>
 #include <tensorvigil/backend/libtorch/reduce.hpp>
@@ -40,8 +42,24 @@ inline view_error why_unreadable(const at::Tensor& tensor) {
   if (tensor.layout() != at::kStrided) {
     return tensor.is_mkldnn() ? view_error::unsupported : view_error::sparse;
   }
-  const bool plain = !tensor.is_nested() && tensor.has_storage() && dtype_for(tensor.scalar_type());
-  return plain ? view_error::none : view_error::unsupported;
+  if (tensor.is_nested() || !tensor.has_storage() || !dtype_for(tensor.scalar_type())) {
+    return view_error::unsupported;
+  }
+  // Sharded training frees a storage under its tensors.
+  return tensor.storage().nbytes() == 0 && tensor.numel() != 0 ? view_error::no_values
+                                                               : view_error::none;
+}
+
+/// Whether the device's current stream is being captured into a graph, which a wait would ruin.
+/// It is a template because older releases cannot tell.
+template <class Stream = c10::Stream>
+bool is_capturing(c10::Device device) {
+  if constexpr (requires(const Stream& stream) { stream.is_capturing(); }) {
+    const Stream current = c10::impl::getDeviceGuardImpl(device.type())->getStream(device);
+    return current.is_capturing();
+  } else {
+    return false;
+  }
 }
 
 /// A tensor in host memory is read in place. Any other is measured where it lies, and copied only
@@ -77,15 +95,17 @@ public:
   }
 
   [[nodiscard]] view_error measure(need wanted, statistics& out) const {
-    if (error_ == view_error::none) {
+    const view_error error = obstacle();
+    if (error == view_error::none) {
       const mute ours;
+      const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
       reduce(tensor_, wanted, out);
     }
-    return error_;
+    return error;
   }
 
   void for_each_block(block_sink sink) const {
-    if (error_ == view_error::none) {
+    if (obstacle() == view_error::none) {
       const mute ours;
       const at::Tensor host = tensor_.detach().cpu().resolve_neg().contiguous();
       sink(view(host.const_data_ptr(), layout().type, {host.numel()}));
@@ -93,6 +113,10 @@ public:
   }
 
 private:
+  [[nodiscard]] view_error obstacle() const {
+    return !device_.empty() && is_capturing(tensor_.device()) ? view_error::captured : error_;
+  }
+
   [[nodiscard]] bool fits() const noexcept {
     return static_cast<std::size_t>(tensor_.dim()) <= max_rank;
   }
