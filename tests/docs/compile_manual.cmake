@@ -15,5 +15,6 @@ function(tensorvigil_compile_manual context)
   target_link_libraries(manual_${context}
     PUBLIC tensorvigil::tensorvigil ${ARGN} PRIVATE tensorvigil_warnings)
   # A fragment makes a result, and leaves its use to the reader.
-  set_source_files_properties("${unit}" PROPERTIES COMPILE_OPTIONS "-O0;-Wno-unused")
+  set_source_files_properties("${unit}" PROPERTIES COMPILE_OPTIONS
+    "-O0;-Wno-unused;-Wno-unused-parameter")
 endfunction()

@@ -95,9 +95,6 @@ def test_json_loads(block, tmp_path):
         assert json.loads(result.stdout)["tensors"][0]["name"] == entry["name"]
     elif "tensorvigil/trace/" in block.text:
         result = run(tmp_path, "tensorvigil", "export", "block.json", "--to", "csv", "-o", "out")
-    elif block.page.name == "installing.md":  # A package manager's file.
-        json.loads(block.text)
-        return
     else:
         result = run(tmp_path, "tensorvigil", "inspect", "x.npy", "--config", "block.json")
     assert result.returncode == 0, result.stdout
