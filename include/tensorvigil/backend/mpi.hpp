@@ -14,7 +14,7 @@
 namespace tensorvigil {
 
 /// A `rank_group` on a duplicate of a communicator, so that its messages never meet the host's, and
-/// its errors never reach the host's handler. Making one is a collective.
+/// their errors never reach the host's handler. Making one is a collective.
 class mpi_group {
 public:
   explicit mpi_group(MPI_Comm communicator) : parts_(new parts) {

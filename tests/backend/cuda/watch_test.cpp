@@ -80,6 +80,16 @@ TEST_CASE_METHOD(rig, "A CUDA step has one copy and one wait, and allocates noth
   CHECK(host.log.messages.empty());
 }
 
+TEST_CASE_METHOD(rig, "A CUDA probe loads no kernel") {
+  cuda_host::pipeline host(kind::guard);
+  const tv::cuda_view large = card.upload(std::vector<float>(10000));
+  const auto gpu = tv::attach(host.debug, card.stream);
+  const std::size_t loaded = mock::gpu.kernels.size();
+  gpu.activation("x", large);
+  CHECK(calls_of("cudaLaunchKernel") == 2);
+  CHECK(mock::gpu.kernels.size() == loaded);
+}
+
 TEST_CASE_METHOD(rig, "A CUDA watch that is off, or of an unwatched request, makes no call") {
   cuda_host::pipeline host(kind::profiled);
   const auto use = [&](const tv::probe& debug) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include <cuda_runtime.h>
 
@@ -22,8 +23,10 @@ public:
     const bool sized = call_("cudaDeviceGetAttribute", [&] {
       return cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device);
     });
+    // The runtime loads a kernel when it is first named, which allocates and may wait for the
+    // device. So the merge is named here too, and not first by a probe.
     if (!sized || !fit(guard_, processors) || !fit(floats_, processors) ||
-        !fit(doubles_, processors)) {
+        !fit(doubles_, processors) || !occupancy_of(merge_blocks<tally>)) {
       return false;
     }
     parts_ = std::max({guard_.most_blocks, floats_.most_blocks, doubles_.most_blocks});
@@ -76,13 +79,20 @@ private:
     unsigned most_blocks = 1; ///< as many as run at once
   };
 
-  bool fit(scan_kernel& kernel, int processors) {
+  /// The blocks that one multiprocessor runs at once.
+  template <class Job>
+  std::optional<int> occupancy_of(void (*kernel)(Job)) {
     int each = 0;
     const bool known = call_("cudaOccupancyMaxActiveBlocksPerMultiprocessor", [&] {
-      return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel.entry, int{block_size}, 0);
+      return cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, int{block_size}, 0);
     });
-    kernel.most_blocks = static_cast<unsigned>(std::max(each * processors, 1));
-    return known;
+    return known ? std::optional(each) : std::nullopt;
+  }
+
+  bool fit(scan_kernel& kernel, int processors) {
+    const std::optional<int> each = occupancy_of(kernel.entry);
+    kernel.most_blocks = static_cast<unsigned>(std::max(each.value_or(0) * processors, 1));
+    return each.has_value();
   }
 
   bool allocate(const char* name, cudaError_t (*allocator)(void**, std::size_t), tally*& memory,

@@ -91,6 +91,7 @@ struct machine {
   std::set<stream*> streams;
   std::map<const std::byte*, block> blocks;
   int live_events = 0;
+  std::set<const void*> kernels; ///< each is loaded when a call first names it
   std::vector<std::string> calls;
   std::function<cudaError_t(const std::string&)> fault; ///< asked before each call
 
@@ -190,7 +191,9 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
 }
 
 template <class Kernel>
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int, std::size_t) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel kernel, int,
+                                                          std::size_t) {
+  mock::gpu.kernels.insert(reinterpret_cast<const void*>(kernel));
   return mock::gpu.sure_call(__func__, [&] { *blocks = 2; });
 }
 
@@ -289,6 +292,7 @@ inline cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size,
 template <class Job>
 cudaError_t cudaLaunchKernel(void (*kernel)(Job), dim3 grid, dim3 block, void** arguments,
                              std::size_t, cudaStream_t stream) {
+  mock::gpu.kernels.insert(reinterpret_cast<const void*>(kernel));
   return mock::gpu.enqueue(__func__, stream, [=, job = *static_cast<Job*>(arguments[0])] {
     gridDim = grid;
     for (blockIdx = grid; blockIdx.x-- > 0;) {
