@@ -232,6 +232,17 @@ TEST_CASE("energy: RAPL's packages and DRAM add up, and what they include does n
   CHECK(is(platform.result().total.joules, 600, measured));
 }
 
+TEST_CASE("energy: DRAM keeps its package though the zones' ids have two digits") {
+  powercap tree;
+  tree.add("intel-rapl:1", "package-1", 80);
+  tree.add("intel-rapl:1:0", "dram", 13);
+  tree.add("intel-rapl:10", "package-16", 70); // the kernel counts in hexadecimal
+  tree.add("intel-rapl:10:0", "dram", 11);
+  const run watched({.sources = {tv::rapl_source{tree.root}}});
+  tree.step(watched, 1);
+  CHECK(is(watched.result().total.joules, 174, measured));
+}
+
 TEST_CASE("energy: a counter is followed through its wraps") {
   for (unsigned seed = 0; seed < 10; ++seed) {
     std::mt19937_64 random(seed);

@@ -21,6 +21,7 @@
 #include <tensorvigil/collect/info/health.hpp>
 #include <tensorvigil/detect/numeric_instability.hpp>
 #include <tensorvigil/detect/slowdown.hpp>
+#include <tensorvigil/os/run_delay.hpp>
 #include <tensorvigil/pipeline/guard.hpp>
 #include <tensorvigil/pipeline/replay.hpp>
 #include <tensorvigil/probe.hpp>
@@ -786,4 +787,12 @@ TEST_CASE("peaks are measured, and one that cannot be is refused") {
   CHECK(peaks.flops_per_second > 0);
   CHECK_FALSE(tv::measure_peaks(0).bytes_per_second);
   CHECK(contains(tv::kernel_profile{.peaks = {.bytes_per_second = 0}}.problem(), "peak"));
+}
+
+TEST_CASE("a kernel that keeps no scheduling statistics gives no delay, not one of 0") {
+  using tv::detail::delay_in_schedstat;
+  CHECK(delay_in_schedstat("81234567 4567 12\n") == 4567U);
+  CHECK(delay_in_schedstat("0 0 1\n") == 0U);
+  CHECK_FALSE(delay_in_schedstat("0 0 0\n"));
+  CHECK_FALSE(delay_in_schedstat(""));
 }

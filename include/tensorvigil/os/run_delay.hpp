@@ -1,13 +1,14 @@
 #pragma once
 
+#include <charconv>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
+#include <system_error>
 
 #if defined(__linux__)
-#include <algorithm>
 #include <cerrno>
-#include <charconv>
-#include <system_error>
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -15,6 +16,18 @@
 #endif
 
 namespace tensorvigil::detail {
+
+/// Linux's schedstat has the time on a CPU, the time on a run queue, and the number of time slices.
+/// A kernel that is not counting gives zeros for all three.
+inline std::optional<std::uint64_t> delay_in_schedstat(std::string_view line) noexcept {
+  const std::size_t gap = line.find(' ');
+  if (gap == std::string_view::npos || line == "0 0 0\n") {
+    return std::nullopt;
+  }
+  std::uint64_t delay = 0;
+  const auto got = std::from_chars(line.data() + gap + 1, line.data() + line.size(), delay);
+  return got.ec == std::errc{} ? std::optional(delay) : std::nullopt;
+}
 
 /// How long the calling thread has stood ready while others had the CPU. No statistic of times can
 /// tell that from a slow op: a long op loses the CPU in every call, and a short one hardly ever.
@@ -37,19 +50,15 @@ public:
 
 private:
 #if defined(__linux__)
-  /// It has the time on a CPU, the time on a run queue, and the number of time slices.
   static std::optional<std::uint64_t> read_file() noexcept {
     const int file = ::open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
     if (file < 0) {
       return std::nullopt;
     }
     char line[80];
-    char* const end = line + std::max<::ssize_t>(::read(file, line, sizeof(line)), 0);
+    const ::ssize_t size = ::read(file, line, sizeof(line));
     ::close(file);
-    const char* const gap = std::find(line, end, ' ');
-    std::uint64_t delay = 0;
-    const bool sound = gap != end && std::from_chars(gap + 1, end, delay).ec == std::errc{};
-    return sound ? std::optional(delay) : std::nullopt;
+    return delay_in_schedstat({line, size > 0 ? static_cast<std::size_t>(size) : 0});
   }
 
   long switches_ = -1;

@@ -108,12 +108,15 @@ inline std::error_code list_zones(const std::filesystem::path& folder, int depth
 /// includes them all, and MMIO is another way to a zone of the same name.
 inline void open_zones(const zone_folders& zones, bool platform, inventory& found) {
   std::set<std::string> seen;
-  std::string parent;
+  const auto name_in = [](const std::string& zone) {
+    return attribute(zone + "/name").value_or("");
+  };
   for (const auto& [key, folder] : zones) {
-    const std::string own = attribute(folder + "/name").value_or("");
-    const bool nested = key.second.rfind(':') != 0;
-    parent = nested ? parent : own;
-    const std::string name = nested ? text({parent, "/", own}) : own;
+    const std::string own = name_in(folder);
+    // Not simply the zone before: ":10" sorts between ":1" and ":1:0".
+    const auto parent = zones.find({key.first, key.second.substr(0, key.second.rfind(':'))});
+    const std::string name =
+        parent != zones.end() ? text({name_in(parent->second), "/", own}) : own;
     const bool wanted =
         platform ? own.starts_with("psys") : own.starts_with("package") || own == "dram";
     if (wanted && seen.insert(name).second) {
