@@ -93,6 +93,15 @@ TEST_CASE_METHOD(counting, "an Eigen vector has one axis, and a block two") {
   laws::check<eigen>(matrix.row(1).reverse(), {first + 7, {4}, {-1}});
 }
 
+TEST_CASE_METHOD(counting, "an indexed Eigen vector may run across the storage order") {
+  const float of_row[] = {5, 7};
+  const float of_column[] = {2, 10};
+  const auto every_other = Eigen::seqN(0, 2, 2);
+  laws::check<eigen>(matrix(1, every_other), {of_row, {2}});
+  laws::check<eigen>(matrix(1, every_other).transpose().array(), {of_row, {2}});
+  laws::check<eigen>(map_of<float>({values.data(), {3, 4}})(every_other, 1), {of_column, {2}});
+}
+
 TEST_CASE_METHOD(counting, "an Eigen product is evaluated") {
   const float gram[] = {30, 70, 110, 70, 174, 278, 110, 278, 446};
   laws::check<eigen>(matrix * matrix.transpose(), {gram, {3, 3}});

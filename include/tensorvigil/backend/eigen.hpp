@@ -25,6 +25,20 @@ axes eigen_shape(const Dense& dense) noexcept {
   return Dense::IsVectorAtCompileTime ? axes(dense.size()) : axes(dense.rows(), dense.cols());
 }
 
+/// Eigen 5 gives a wrong stride for an indexed vector that runs across the storage order, such as
+/// `m(2, seq(0, 6, 2))`, and so for what wraps one.
+template <class Dense>
+inline constexpr bool has_indexed_vector = false;
+
+template <template <class...> class Wrapper, class... Parts>
+inline constexpr bool has_indexed_vector<Wrapper<Parts...>> =
+    (has_indexed_vector<std::remove_const_t<Parts>> || ...);
+
+template <class Dense, class Rows, class Columns>
+inline constexpr bool has_indexed_vector<Eigen::IndexedView<Dense, Rows, Columns>> =
+    Eigen::IndexedView<Dense, Rows, Columns>::IsVectorAtCompileTime ||
+    has_indexed_vector<std::remove_const_t<Dense>>;
+
 template <class Dense>
 view eigen_view(const Dense& dense) noexcept {
   return {dense.data(), eigen_shape(dense),
@@ -69,7 +83,8 @@ struct eigen {
   static auto read(const Eigen::DenseBase<Derived>& dense) noexcept {
     if constexpr (!element<typename Derived::Scalar>) {
       return detail::unreadable_elements<typename Derived::Scalar>;
-    } else if constexpr ((Derived::Flags & Eigen::DirectAccessBit) != 0) {
+    } else if constexpr ((Derived::Flags & Eigen::DirectAccessBit) != 0 &&
+                         !detail::has_indexed_vector<Derived>) {
       return detail::eigen_view(dense.derived());
     } else {
       return detail::eigen_source<Derived>(dense.derived());
