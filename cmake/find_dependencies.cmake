@@ -99,8 +99,8 @@ function(_tensorvigil_find_stacktrace_headers)
 endfunction()
 
 function(_tensorvigil_validate_dlpack result directory)
-  file(STRINGS "${directory}/dlpack/dlpack.h" line REGEX "^#define DLPACK_MAJOR_VERSION ")
-  if(NOT line) # The macro came with version 1.0.
+  file(STRINGS "${directory}/dlpack/dlpack.h" line REGEX "kDLFloat8_e4m3fn")
+  if(NOT line) # That type came with version 1.1.
     set(${result} FALSE PARENT_SCOPE)
   endif()
 endfunction()
