@@ -1,8 +1,8 @@
 # Tests of the headers as a set, and of the build system.
 
 # One file includes every header. It is linked twice, which exposes a missing `inline`.
-# Each header also gets a file that includes nothing else; those take minutes, so only the target
-# `headers_alone` builds them.
+# Each header also gets a file that includes nothing else, for `.ci/lint HEADER`. Nothing builds
+# those by default: `.ci/hosts headers` is the check.
 set(include_root "${PROJECT_SOURCE_DIR}/include")
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_root}" "${include_root}/*.hpp")
 # The presets `engines` and `command` compile these.
