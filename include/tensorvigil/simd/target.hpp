@@ -2,8 +2,10 @@
 
 #include <xsimd/xsimd.hpp>
 
-// Whether levels above the host's flags can be compiled, through [[gnu::target]].
-#if defined(__GNUC__) && defined(__x86_64__) && XSIMD_WITH_SSE2
+// Whether levels above the host's flags can be compiled, through [[gnu::target]]. On Windows, GCC
+// does not align its stack for the wider registers, and only patched builds of it survive that.
+#if defined(__GNUC__) && defined(__x86_64__) && XSIMD_WITH_SSE2 &&                                 \
+    (!defined(_WIN32) || defined(__clang__))
 #define TENSORVIGIL_X86_DISPATCH 1
 #else
 #define TENSORVIGIL_X86_DISPATCH 0
