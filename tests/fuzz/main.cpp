@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <random>
 #include <string>
+
+#include "extreme_numbers.hpp"
 
 #ifndef FUZZ_TARGET // as for clang-tidy, which is to see them all
 #include "candle_graph.hpp"
@@ -33,6 +36,18 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   fuzz::FUZZ_TARGET::run({reinterpret_cast<const char*>(data), size});
   return 0;
+}
+
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t room);
+
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
+                                               std::size_t room, unsigned seed) {
+  std::minstd_rand random(seed);
+  if (random() % 3 != 0) {
+    return LLVMFuzzerMutate(data, size, room);
+  }
+  char* const text = reinterpret_cast<char*>(data);
+  return fuzz::with_extreme_number({text, size}, random).copy(text, room);
 }
 
 // NOLINTEND(readability-identifier-naming)

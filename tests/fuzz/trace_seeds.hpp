@@ -69,6 +69,11 @@ inline inputs trace_seeds() {
         R"({"kind":"header","schema":"tensorvigil/trace/1","run":"r","segment":#1,"began":5})"}) {
     all.push_back(header + more + '\n' + step);
   }
+  all.push_back(header +
+                R"({"kind":"tensor","step":0,"site":"fc","role":"activation","dtype":"f32",)"
+                R"("shape":[2,3],"non_finite":{},"min":-1,"max":2,"mean":1,"m2":4,)"
+                R"("fingerprint":{"exponent":-20,"non_finite":0,"sums":")" +
+                std::string(342, 'B') + "==\"}}\n");
   return all;
 }
 
