@@ -81,7 +81,7 @@ public:
     return std::string(text(storage));
   }
 
-  /// NaN and the infinities may be bare or quoted, and null is NaN.
+  /// NaN and the infinities may be bare or quoted, and null is NaN. What is too small is zero.
   double number() {
     if (null()) {
       return std::bit_cast<double>(f64_format::first_non_finite | std::uint64_t{1} << 51U);
@@ -89,7 +89,10 @@ public:
     const bool in_quotes = at_ != end_ && *at_ == '"';
     double value = 0;
     const auto [next, error] = std::from_chars(at_ + (in_quotes ? 1 : 0), end_, value);
-    if (error != std::errc{} || (in_quotes && (is_finite(value) || next == end_ || *next != '"'))) {
+    if (error == std::errc::result_out_of_range && !in_quotes && is_tiny({at_, next})) {
+      value = std::bit_cast<double>(*at_ == '-' ? f64_format::sign : std::uint64_t{0});
+    } else if (error != std::errc{} ||
+               (in_quotes && (is_finite(value) || next == end_ || *next != '"'))) {
       expected("a number");
       return 0;
     }
@@ -175,6 +178,19 @@ public:
   }
 
 private:
+  /// Of a number that no double holds: whether it is too small, and not too large.
+  static bool is_tiny(std::string_view digits) noexcept {
+    const std::size_t mark = std::min(digits.find_first_of("eE"), digits.size());
+    const auto point = static_cast<std::int64_t>(std::min(digits.find('.'), mark));
+    const auto first = static_cast<std::int64_t>(digits.find_first_of("123456789"));
+    std::string_view power = digits.substr(std::min(mark + 1, digits.size()));
+    power.remove_prefix(power.starts_with('+') ? 1 : 0);
+    std::int64_t exponent = 0;
+    const auto read = std::from_chars(power.data(), power.data() + power.size(), exponent);
+    return read.ec == std::errc::result_out_of_range ? power.starts_with('-')
+                                                     : exponent < first - point;
+  }
+
   char peek() noexcept {
     while (at_ != end_ && *at_ <= ' ' &&
            (*at_ == ' ' || *at_ == '\n' || *at_ == '\r' || *at_ == '\t')) {
