@@ -10,6 +10,7 @@ foreach(name IN ITEMS xsimd Boost xtensor nlohmann_json miniz)
   set(ENV{STAND_IN_${recipe}} "${${name}_prefix}")
 endforeach()
 
+unset(ENV{PYTHONDONTWRITEBYTECODE}) # Or each call would compile Conan anew.
 set(ENV{CONAN_HOME} "${SCRATCH}/home")
 file(WRITE "$ENV{CONAN_HOME}/remotes.json" "{\"remotes\": []}")
 expect_success("${CONAN}" profile detect)
