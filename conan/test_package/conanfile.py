@@ -7,7 +7,7 @@ from conan.tools.build import can_run
 from conan.tools.cmake import CMake, CMakeToolchain, cmake_layout
 
 
-class TestPackageConan(ConanFile):
+class TestPackageConan(ConanFile):  # type: ignore[misc]
     settings = "os", "arch", "compiler", "build_type"
     generators = "CMakeDeps"
 
