@@ -31,7 +31,8 @@ file(GLOB executable "${program}/build/*/find_fault")
 expect_fault("${executable}" ${parts})
 
 # The same package serves any options, so it is not built again.
-set(install "${CONAN}" install --requires=tensorvigil/${release} -g CMakeDeps -g CMakeToolchain)
+set(install "${CMAKE_COMMAND}" -E chdir "${program}" # Conan leaves presets where it is run.
+  "${CONAN}" install --requires=tensorvigil/${release} -g CMakeDeps -g CMakeToolchain)
 expect_failure("lower than the required C.. standard .20." ${install} -s compiler.cppstd=17
   "--output-folder=${SCRATCH}/refused")
 
