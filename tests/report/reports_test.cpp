@@ -142,9 +142,10 @@ TEST_CASE("frames as CSV") {
         "step,layer,mean_abs_grad,max_abs_grad,grad_norm,is_vanishing,is_exploding\n"
         "4,stem,1.00000000e-3,5.00000000e-1,1.20000000e2,0,0\n"
         "4,head,1.00000000e0,2.00000000e0,2.40000000e2,0,0\n");
-  const auto csv = tv::report::to_csv({{0, false, {{"a,\"b\"\n"}, {"=1+1"}, {" @x,y"}}}});
+  const auto csv = tv::report::to_csv({{0, false, {{"a,\"b\"\n"}, {"=1+1"}, {" @x,y"}, {"＝1"}}}});
   CHECK_THAT(csv, ContainsSubstring("0,\"a,\"\"b\"\"\n\",0"));
   CHECK_THAT(csv, ContainsSubstring("0,'=1+1,0"));
+  CHECK_THAT(csv, ContainsSubstring("0,'＝1,0"));
   CHECK_THAT(csv, ContainsSubstring("0,\"' @x,y\",0"));
 }
 

@@ -101,6 +101,7 @@ def test_names_read_back_exactly(table):
 
 def test_names_are_not_formulas(table):
     names = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", "'=1", "'"]
+    names += ["\n=1", "  =1", "\uff1d1", "\uff0b1", "\uff0d1", "\uff20A"]
     rows = table([op(0, name, 1, type_=name) for name in names], "op")
     assert [row["name"] for row in rows] == ["'" + name for name in names]
     assert [row["type"] for row in rows] == ["'" + name for name in names]

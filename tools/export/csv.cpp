@@ -8,6 +8,7 @@
 #include <tensorvigil/os/terminal.hpp>
 
 #include <tensorvigil/core/text.hpp>
+#include <tensorvigil/io/csv_text.hpp>
 #include <tensorvigil/io/escape.hpp>
 
 #include "export/exporter.hpp"
@@ -145,22 +146,7 @@ private:
   }
 
   void set_text(column at, std::string_view bytes) {
-    std::string text = detail::escaped(bytes, controls_);
-    // A spreadsheet would run these as formulas. The apostrophe is among them so that taking one
-    // off always gives the name back.
-    if (!text.empty() && std::string_view("=+-@\t\r'").find(text[0]) != std::string_view::npos) {
-      text.insert(0, 1, '\'');
-    }
-    std::string& cell = cells_[at.index];
-    if (text.find_first_of(",;\t\"\r\n") == std::string::npos) {
-      cell = text;
-      return;
-    }
-    cell = '"';
-    for (const char character : text) {
-      cell.append(character == '"' ? 2 : 1, character);
-    }
-    cell += '"';
+    cells_[at.index] = detail::csv_field(bytes, controls_);
   }
 
   void set_number(column at, std::optional<double> value) {

@@ -14,29 +14,13 @@
 
 #include <tensorvigil/collect/flow/frame.hpp>
 #include <tensorvigil/core/text.hpp>
+#include <tensorvigil/io/csv_text.hpp>
 #include <tensorvigil/io/escape.hpp>
 #include <tensorvigil/report/file.hpp>
 
 namespace tensorvigil {
 
 namespace detail::reporting {
-
-/// Quoted as RFC 4180 asks. A spreadsheet runs even a quoted formula, so one gets an apostrophe.
-inline std::string csv_field(std::string_view name) {
-  std::string field = escaped(name, controls::keep);
-  const std::size_t start = field.find_first_not_of(' ');
-  if (start != std::string::npos && field.find_first_of("=+-@\t\r\n") == start) {
-    field = "'" + field;
-  }
-  if (field.find_first_of(",;\"\t\r\n") == std::string::npos) {
-    return field;
-  }
-  std::string out = "\"";
-  for (const char character : field) {
-    out.append(character == '"' ? 2 : 1, character);
-  }
-  return out + '"';
-}
 
 /// As Rust's `{:.8e}` writes it: 1.00000000e-3.
 inline std::string csv_number(double value) {
@@ -77,7 +61,7 @@ inline std::string to_csv(const std::deque<gradient_frame>& frames) {
   std::string out = "step,layer,mean_abs_grad,max_abs_grad,grad_norm,is_vanishing,is_exploding\n";
   for (const gradient_frame& frame : frames) {
     for (const layer_gradient_info& layer : frame.layers) {
-      detail::append(out, {frame.step, ",", detail::reporting::csv_field(layer.name), ",",
+      detail::append(out, {frame.step, ",", detail::csv_field(layer.name), ",",
                            layer.mean_abs_grad ? csv_number(*layer.mean_abs_grad) : "", ",",
                            csv_number(layer.max_abs_grad), ",", csv_number(layer.grad_norm),
                            layer.is_vanishing ? ",1" : ",0", layer.is_exploding ? ",1\n" : ",0\n"});
