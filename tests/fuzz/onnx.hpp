@@ -53,7 +53,7 @@ inline void require_order(const format::graph& graph) {
     }
     for (const std::string_view output : op.outputs) {
       require(!awaited.contains(output), "a value is made before it is read");
-      made.insert(output);
+      require(made.insert(output).second || output.empty(), "a value is made once");
     }
   }
 }

@@ -508,6 +508,9 @@ TEST_CASE("a bad file is refused, with the place and the cause") {
   refused("....ORTM", "this is in the ORT format");
   refused(model(node("", "Neg", {"y"}, {"a"}) + node("", "Neg", {"a"}, {"y"}) + output("y")),
           "the nodes of the graph form a cycle");
+  refused(model(node("", "Constant", {}, {"a"}) + node("", "Pad", {"a", "x"}, {"t", "a"}) +
+                node("", "MatMul", {"t", "a"}, {"y"}) + input("x") + output("y")),
+          R"(the value "a" is made twice)");
   std::string deep;
   for (int depth = 0; depth < 200; ++depth) {
     deep = node("", "If", {"x"}, {"y"}, graph_attribute("then_branch", deep));

@@ -237,6 +237,16 @@ inline std::optional<failure> read_model(std::string_view model, graph& out) {
   if (out.outputs.empty()) {
     return failure{.reason = "there is no graph with an output: this is not a whole ONNX model."};
   }
+  // A walk from a value to its maker could otherwise go round for ever.
+  std::unordered_set<std::string_view> made;
+  for (const node& each : out.nodes) {
+    for (const std::string_view value : each.outputs) {
+      if (!value.empty() && !made.insert(value).second) {
+        return failure{.reason =
+                           text({"the value ", quoted{value.substr(0, 200)}, " is made twice."})};
+      }
+    }
+  }
   if (!sort_topologically(out.nodes)) {
     return failure{.reason = "the nodes of the graph form a cycle."};
   }
