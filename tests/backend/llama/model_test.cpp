@@ -282,6 +282,26 @@ TEST_CASE("a stop aborts the decode and undoes its batch, until the pipeline res
   CHECK(w.chat.text() == " Paris");
 }
 
+TEST_CASE("a stop leaves the earlier micro-batches in the cache") {
+  const llama_model_ptr model = load_model();
+  int passes = 0;
+  fixture::observer user{
+      .wants = [](const ggml_tensor& node) { return std::string_view(node.name) == "l_out-2"; },
+      .sees =
+          [&](ggml_tensor& node) {
+            if (++passes == 3) {
+              *static_cast<float*>(node.data) = std::numeric_limits<float>::quiet_NaN();
+            }
+            return true;
+          }};
+  llama_context_params params = context_params();
+  params.n_ubatch = 4;
+  user.install(params);
+  watched w(model, {}, params);
+  CHECK(w.chat.read(long_prompt) == aborted);
+  CHECK(llama_memory_seq_pos_max(llama_get_memory(w.chat.context()), 0) == 7);
+}
+
 TEST_CASE("an action's exception waits until llama.cpp has returned") {
   const llama_model_ptr model = load_model();
   watched<throwing> w(model);

@@ -186,6 +186,19 @@ TEST_CASE("a plain graph that names its layers is watched at those") {
   CHECK(w.seen().sites == names{"l_out-0", "l_out-1", "total"});
 }
 
+TEST_CASE("the other names that llama.cpp has for a last layer and for logits are watched") {
+  watched w;
+  graph g(w.runner);
+  ggml_tensor* x = g.input("x", 2, {1, 2});
+  for (const char* name : {"l_out-0", "h_pre_norm", "result_output_with_img_logits"}) {
+    x = ggml_set_name(ggml_sqr(g, ggml_neg(g, x)), name);
+  }
+  g.compute(ggml_set_name(ggml_set_1d(g, x, g.input("floor", 1, {-1}), 0), "result_output"));
+  w.seen().sites.clear();
+  g.again();
+  CHECK(w.seen().sites == names{"l_out-0", "h_pre_norm", "result_output_with_img_logits"});
+}
+
 TEST_CASE("a pattern chooses nodes, and one that fits none does not pass for clean") {
   watched some({.nodes = "draft/dense|*SOFT*", .prefix = "draft/"});
   graph g(some.runner);

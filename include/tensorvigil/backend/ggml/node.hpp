@@ -90,9 +90,12 @@ constexpr bool ends_a_layer(std::string_view name) noexcept {
 }
 
 /// Whether it gives this name to what enters the first layer, or to what the model puts out.
+/// Qwen3.5 renames its last `l_out` to `h_pre_norm`. Chameleon's `result_output` is a patch, which
+/// is not read, of `result_output_with_img_logits`.
 constexpr bool bounds_the_model(std::string_view name) noexcept {
   return name == "embd" || name == "result_output" || name == "result_embd" ||
-         name == "result_embd_pooled";
+         name == "result_embd_pooled" || name == "h_pre_norm" ||
+         name == "result_output_with_img_logits";
 }
 
 /// The scheduler calls its copy of `x` on another device `DEVICE#x#0`.

@@ -55,8 +55,8 @@ private:
     return ours_ != nullptr && ours_->halted();
   }
 
-  /// llama.cpp is halted by its abort callback instead. That ends every split, undoes the batch and
-  /// makes `llama_decode` say so.
+  /// llama.cpp is halted by its abort callback instead. That ends every split, undoes the
+  /// micro-batch and makes `llama_decode` say so.
   [[nodiscard]] bool cancels() const noexcept {
     return engine_ == engine::plain && halted();
   }
