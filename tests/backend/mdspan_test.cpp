@@ -78,6 +78,12 @@ struct every_other : stdex::default_accessor<const float> {
   }
 };
 
+/// A library's own span, whose default is not the standard's.
+template <class T, class Extents, class Layout = stdex::layout_right, class Accessor = every_other>
+struct sparse_span : stdex::mdspan<T, Extents, Layout, Accessor> {
+  using stdex::mdspan<T, Extents, Layout, Accessor>::mdspan;
+};
+
 struct dequantizing {
   using element_type = const float;
   using reference = float;
@@ -128,6 +134,8 @@ TEST_CASE("an mdspan with an accessor of its own is read through it") {
   using row = stdex::extents<int, 3>;
   laws::check<mdspan>(stdex::mdspan<const float, row, stdex::layout_right, every_other>(six),
                       {six, {3}, {2}});
+  laws::check<mdspan>(sparse_span<const float, row>(six), {six, {3}, {2}});
+  laws::check<mdspan>(stdex::mdspan<const volatile float, row>(six), {six, {3}});
 
   const std::int8_t quantized[] = {2, 4, 6};
   const stdex::mdspan<const float, row, stdex::layout_right, dequantizing> scaled(quantized, {},

@@ -27,13 +27,11 @@ concept mdspan_like = requires(const Span& span) {
 };
 
 /// Only `default_accessor` is known to mean `data_handle()[offset]`. With no header to name it by,
-/// it is recognised as the one that the same template gives by default.
-template <class Span>
-inline constexpr bool has_default_accessor = false;
-
-template <template <class...> class Span, class T, class Extents, class Layout, class Accessor>
-  requires std::same_as<Accessor, typename Span<T, Extents>::accessor_type>
-inline constexpr bool has_default_accessor<Span<T, Extents, Layout, Accessor>> = true;
+/// it is recognised by the name that every class has for itself. A view cannot hold a volatile.
+template <class Span, class Accessor = typename Span::accessor_type>
+concept has_default_accessor =
+    std::same_as<Accessor, struct Accessor::default_accessor> &&
+    std::convertible_to<typename Span::data_handle_type, const typename Span::value_type*>;
 
 template <class Span>
 concept may_be_strided =
