@@ -4,6 +4,8 @@
 include(FetchContent)
 include("${CMAKE_CURRENT_LIST_DIR}/find_dependencies.cmake")
 
+set(tensorvigil_builds_programs TRUE) # They may need later versions than the library does.
+
 option(TENSORVIGIL_FETCH_DEPENDENCIES "Download the dependencies that are not installed" ON)
 set(TENSORVIGIL_DEPS_DIR "${PROJECT_SOURCE_DIR}/build/deps"
   CACHE PATH "Where downloaded dependencies are kept")

@@ -7,20 +7,12 @@
 #include <vector>
 
 #include <catch2/catch_test_macros.hpp>
-#include <xtensor/containers/xadapt.hpp>
-#include <xtensor/containers/xarray.hpp>
-#include <xtensor/containers/xfixed.hpp>
-#include <xtensor/containers/xtensor.hpp>
-#include <xtensor/misc/xmanipulation.hpp>
-#include <xtensor/views/xbroadcast.hpp>
-#include <xtensor/views/xindex_view.hpp>
-#include <xtensor/views/xstrided_view.hpp>
-#include <xtensor/views/xview.hpp>
 
 #include <tensorvigil/backend/raw.hpp>
 #include <tensorvigil/backend/xtensor.hpp>
 
 #include "backend/laws.hpp"
+#include "backend/xtensor_headers.hpp"
 
 using namespace xt::placeholders;
 
@@ -106,7 +98,7 @@ TEST_CASE_METHOD(cube, "xtensor adaptors are read in place") {
 TEST_CASE_METHOD(cube, "xtensor views that do not expose their memory are read correctly") {
   check_values(xt::reshape_view(a, {6, 10}));
   check_values(xt::view(a, xt::keep(2, 0), xt::all(), xt::drop(1, 3)));
-  check_values(xt::index_view(a, {{2, 3, 4}, {0, 1, 0}}));
+  check_values(xt::index_view(a, std::vector<xt::xindex>{{2, 3, 4}, {0, 1, 0}}));
 }
 
 TEST_CASE_METHOD(cube, "xtensor views of views are read correctly") {

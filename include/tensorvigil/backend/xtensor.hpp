@@ -4,8 +4,14 @@
 #include <optional>
 #include <type_traits>
 
+// The headers moved into folders in 0.26.
+#if __has_include(<xtensor/core/xexpression.hpp>)
 #include <xtensor/core/xexpression.hpp>
 #include <xtensor/utils/xutils.hpp>
+#else
+#include <xtensor/xexpression.hpp>
+#include <xtensor/xutils.hpp>
+#endif
 
 #include <tensorvigil/backend/by_element.hpp>
 #include <tensorvigil/core/backend.hpp>
