@@ -11,6 +11,8 @@
 #include <tensorvigil/core/text.hpp>
 #include <tensorvigil/os/shared_library.hpp>
 
+struct nvmlDevice_st; // NOLINT(readability-identifier-naming): as nvml.h declares it
+
 namespace tensorvigil {
 
 namespace detail::energy {
@@ -19,7 +21,7 @@ namespace detail::energy {
 /// enumeration with 0 for success, and a device is an opaque pointer.
 class nvml_library {
 public:
-  using device = void*;
+  using device = nvmlDevice_st*;
 
   explicit nvml_library(const std::string& path) : library_(path) {
     if (!library_.failure().empty()) {
