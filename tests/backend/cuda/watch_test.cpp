@@ -344,6 +344,6 @@ TEST_CASE_METHOD(rig, "A CUDA watch judges what is pending when it ends, and fre
   }
   CHECK(host.snapshot().findings.size() == 2);
   CHECK(mock::gpu.blocks.size() == blocks);
-  CHECK(mock::gpu.live_events == 0);
+  CHECK(mock::gpu.events.empty());
   host.debug.end_step();
 }

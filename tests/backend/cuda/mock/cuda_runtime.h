@@ -79,6 +79,7 @@ struct block {
   std::size_t size;
   cudaMemoryType type;
   int device;
+  std::shared_ptr<void> memory; ///< the machine's, so that a call of `cudaFree` may be made to fail
 };
 
 struct machine {
@@ -90,7 +91,7 @@ struct machine {
   bool capture_ruined = false;
   std::set<stream*> streams;
   std::map<const std::byte*, block> blocks;
-  int live_events = 0;
+  std::map<const event*, std::shared_ptr<event>> events;
   std::set<const void*> kernels; ///< each is loaded when a call first names it
   std::vector<std::string> calls;
   std::function<cudaError_t(const std::string&)> fault; ///< asked before each call
@@ -131,10 +132,11 @@ struct machine {
   }
 
   cudaError_t allocate(const char* name, void** out, std::size_t size, cudaMemoryType type) {
+    const auto free = [](void* memory) { ::operator delete(memory, std::align_val_t{256}); };
     return sure_call(name, [&] {
       risk_capture();
       *out = std::memset(::operator new(size, std::align_val_t{256}), 0x7f, size);
-      blocks[static_cast<std::byte*>(*out)] = {size, type, device};
+      blocks[static_cast<std::byte*>(*out)] = {size, type, device, {*out, free}};
     });
   }
 
@@ -145,7 +147,6 @@ struct machine {
         each->drain();
       }
       blocks.erase(static_cast<std::byte*>(memory));
-      ::operator delete(memory, std::align_val_t{256});
     });
   }
 };
@@ -305,8 +306,9 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Job), dim3 grid, dim3 block, void** 
 
 inline cudaError_t cudaEventCreate(cudaEvent_t* out) {
   return mock::gpu.sure_call(__func__, [&] {
-    *out = new mock::event;
-    ++mock::gpu.live_events;
+    const auto made = std::make_shared<mock::event>();
+    *out = made.get();
+    mock::gpu.events[*out] = made;
   });
 }
 
@@ -315,8 +317,7 @@ inline cudaError_t cudaEventDestroy(cudaEvent_t event) {
     for (mock::stream* each : mock::gpu.streams) {
       each->drain();
     }
-    delete event;
-    --mock::gpu.live_events;
+    mock::gpu.events.erase(event);
   });
 }
 
