@@ -27,7 +27,7 @@ void check_npy(const std::string& path, const oracle::tensor& original) {
   const tv::detail::input_file file(path);
   tv::stored_tensor stored{.file = path, .storage = {tv::detail::bytes_of(file.found())}};
   const auto refused = tv::detail::read_npy_header(stored, file.found().size);
-  REQUIRE((refused ? refused->message() : "") == "");
+  REQUIRE((refused ? refused->message() : "") == oracle::no_error);
   REQUIRE(stored.type);
   CHECK(std::ranges::equal(stored.shape, original.shape,
                            [](auto a, auto b) { return a == static_cast<std::uint64_t>(b); }));

@@ -125,9 +125,9 @@ TEST_CASE("a random configuration comes back from its JSON", "[round trip]") {
     config_filler(seed).fill(config);
     const tv::formatted_config saved = tv::format_config(config);
     CAPTURE(seed, saved.text);
-    REQUIRE((saved.error ? saved.error->message() : "") == "");
+    REQUIRE((saved.error ? saved.error->message() : "") == oracle::no_error);
     const tv::loaded_config loaded = tv::parse_config(saved.text);
-    REQUIRE((loaded.error ? loaded.error->message() : "") == "");
+    REQUIRE((loaded.error ? loaded.error->message() : "") == oracle::no_error);
     REQUIRE(loaded.config == config);
     REQUIRE(loaded.notes.empty());
   }

@@ -352,7 +352,7 @@ TEST_CASE("random events of every kind come back from a trace bit for bit", "[ro
     event_list heard;
     const auto failed = tv::read_trace(folder / "run.jsonl", heard);
     CAPTURE(seed);
-    REQUIRE((failed ? failed->message() : "") == "");
+    REQUIRE((failed ? failed->message() : "") == oracle::no_error);
     REQUIRE(heard.lines.size() == run.told.lines.size());
     for (std::size_t i = 0; i < heard.lines.size(); ++i) {
       REQUIRE(heard.lines[i] == run.told.lines[i]);

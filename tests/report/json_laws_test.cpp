@@ -81,7 +81,7 @@ void check_round_trips(tv::report::result<Record> (&parse)(std::string_view)) {
     fill_member(record, any);
     const tv::report::result<Record> read = parse(tv::report::to_json(record));
     CAPTURE(seed);
-    REQUIRE((read.error ? read.error->message() : "") == "");
+    REQUIRE((read.error ? read.error->message() : "") == oracle::no_error);
     oracle::transcript before;
     oracle::transcript after;
     spell(record, before);

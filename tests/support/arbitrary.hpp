@@ -15,6 +15,9 @@
 
 namespace oracle {
 
+/// Compared with, so that a failed assertion prints the error.
+inline constexpr std::string_view no_error;
+
 /// Values that are hard on a file format, for tests of round trips.
 class arbitrary {
 public:
