@@ -183,7 +183,7 @@ private:
     return &own;
   }
 
-  mutable std::mutex mutex_; // `wants` and `on_probe` run outside the pipeline's lock
+  mutable std::mutex mutex_; // `result` and `on_probe` run outside the pipeline's lock
   architecture_analysis_config config_;
   std::vector<sliding_window> windows_;
   std::vector<std::string> window_names_;

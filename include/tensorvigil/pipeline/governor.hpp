@@ -5,6 +5,7 @@
 #include <tensorvigil/core/attributes.hpp>
 #include <tensorvigil/core/concepts.hpp>
 #include <tensorvigil/os/clock.hpp>
+#include <tensorvigil/pipeline/lock.hpp>
 #include <tensorvigil/pipeline/plan.hpp>
 
 namespace tensorvigil::detail {
@@ -28,7 +29,9 @@ public:
   governor(const governor&) = delete;
   governor& operator=(const governor&) = delete;
 
+  /// Under the lock, so that a pause holds up this part of a call too.
   ~governor() {
+    const held lock(owner_.observing);
     const std::uint64_t spent = steady_clock() - began_;
     (with<Policies>(owner_, [&](auto& state) { state.charge(spent); }), ...);
   }

@@ -106,6 +106,7 @@ public:
 
   /// Other threads' calls wait until the result is destroyed, so this one may `fork`, or read what
   /// `get` gives. It must make no other call meanwhile, nor pause from an action or the log sink.
+  /// What other threads do with a state that `get` gave them is not held up.
   TENSORVIGIL_INLINE detail::pause_guard<plan> pause() const {
     if constexpr (plan::enabled) {
       return detail::pause_guard<plan>(engine_.shared);

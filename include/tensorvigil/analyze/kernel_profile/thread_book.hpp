@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 
@@ -34,38 +33,33 @@ public:
   /// A call of the pipeline has just taken this long.
   void charge(std::uint64_t nanoseconds) noexcept {
     const std::uint64_t asked = steady_clock();
-    const std::scoped_lock lock(shared_->mutex);
     page& own = turn();
     const std::uint64_t spent =
         own.time.claim(asked - std::min(nanoseconds, asked), asked).value_or(0);
     own.spent += spent;
-    shared_->spent += spent;
+    book_->spent += spent;
   }
 
   /// As `timeline::claim`.
   std::optional<std::uint64_t> claim(std::uint64_t nanoseconds, std::uint64_t ended) noexcept {
-    const std::scoped_lock lock(shared_->mutex);
     return nanoseconds <= ended ? turn().time.claim(ended - nanoseconds, ended) : nanoseconds;
   }
 
   /// In the pipeline's calls.
   thread_mark spent() noexcept {
-    const std::scoped_lock lock(shared_->mutex);
     const page& own = turn();
     return {own.number, own.spent};
   }
 
   /// Waiting for a CPU.
   thread_mark delayed() noexcept {
-    const std::scoped_lock lock(shared_->mutex);
     page& own = turn();
     const std::optional<std::uint64_t> delay = own.delay.read();
     return delay ? thread_mark{own.number, *delay} : thread_mark{};
   }
 
   [[nodiscard]] std::uint64_t spent_by_all() const noexcept {
-    const std::scoped_lock lock(shared_->mutex);
-    return shared_->spent;
+    return book_->spent;
   }
 
 private:
@@ -79,7 +73,6 @@ private:
   };
 
   struct book {
-    std::mutex mutex;
     std::array<std::thread::id, max_threads> owners = {};
     std::array<std::uint64_t, max_threads> last_turn = {};
     std::uint64_t turns = 0;
@@ -89,7 +82,7 @@ private:
 
   /// A new thread takes the page that has lain idle the longest.
   page& turn() noexcept {
-    book& all = *shared_;
+    book& all = *book_;
     const std::thread::id self = std::this_thread::get_id();
     auto at = static_cast<std::size_t>(std::ranges::find(all.owners, self) - all.owners.begin());
     ++all.turns;
@@ -105,7 +98,7 @@ private:
     return all.pages[at];
   }
 
-  std::unique_ptr<book> shared_{new book}; // not make_unique, which would write all 2 MiB
+  std::unique_ptr<book> book_{new book}; // not make_unique, which would write all 2 MiB
 };
 
 } // namespace tensorvigil::detail::kernels
