@@ -10,6 +10,8 @@
 #include <vector>
 
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <catch2/catch_test_macros.hpp>
 
@@ -91,6 +93,22 @@ TEST_CASE("a dump leaves an earlier one as it is, and says where it went") {
                                 "out/dump-2/000000_x.npy"});
   CHECK(log.count("holds a dump") == 2);
   CHECK(log.count("out-2") == 1);
+}
+
+TEST_CASE("a forked child makes a dump of its own") {
+  const fixture::scratch_directory folder;
+  fixture::captured_log log;
+  const dumper debug{tv::collect::dump{folder / "out"}, log.sink()};
+  debug.activation("before", six);
+  const pid_t child = fork();
+  debug.activation(child == 0 ? "child" : "parent", six);
+  if (child == 0) {
+    _exit(0);
+  }
+  REQUIRE(waitpid(child, nullptr, 0) == child);
+  CHECK(folder.files() == names{"out/index.jsonl", "out/000000_before.npy", "out/000001_parent.npy",
+                                "out-2/index.jsonl", "out-2/000000_child.npy"});
+  CHECK_FALSE(contains(contents_of(folder / "out/index.jsonl"), "child"));
 }
 
 TEST_CASE("a dump ends, with no gap, before it would pass the disk budget") {

@@ -196,6 +196,26 @@ void fork_between_steps(checklist& check, const std::string& path) {
   check.same("the trace", transcript(path).text(), "[before;after;][child!;found child;]");
 }
 
+/// A child's step before its first write is in the trace, or else counted as lost.
+void fork_after(checklist& check, const std::string& path, bool a_fact) {
+  std::optional<debugger> debug(std::in_place, tv::collect::trace{path}, hosts::no_log());
+  a_fact ? debug->run_info("model", "m") : static_cast<void>(debug->activation("open", clean));
+  const ::pid_t child = ::fork();
+  if (child == 0) {
+    for (const char* const name : {"first", "second"}) {
+      debug->activation(name, clean);
+      debug->end_step();
+    }
+    const bool lost = debug->get<tv::collect::trace>().lines_lost() != 0;
+    debug.reset();
+    ::_exit(lost == a_fact ? 1 : 0);
+  }
+  check.holds("a child counts what it loses, and only that", ends_well(child));
+  debug.reset();
+  check.same("the child's run", transcript(path).runs.back(),
+             a_fact ? "model=m;first;second;" : "second;");
+}
+
 std::size_t count_in(std::string_view text, std::string_view part) {
   std::size_t count = 0;
   for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1)) {
@@ -257,6 +277,8 @@ int main(int argc, char** argv) {
     share_with_library(check, folder, argv[3]);
   } else if (mode == "fork") {
     fork_between_steps(check, folder + "/steps.jsonl");
+    fork_after(check, folder + "/fact.jsonl", true);
+    fork_after(check, folder + "/probe.jsonl", false);
     fork_beside_a_thread(check, folder + "/thread.jsonl");
   } else {
     std::fputs("Usage: sharing FOLDER flags|narrow_flags|fork|library [PATH]\n", stderr);

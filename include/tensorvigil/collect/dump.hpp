@@ -76,6 +76,9 @@ private:
     if (now.limits().statistics_only) {
       return "statistics_only is set.";
     }
+    if (writer_.inherited()) {
+      writer_ = {};
+    }
     const std::uint64_t bytes = writer_.bytes_for(event);
     if (!now.claim_disk(bytes)) {
       return "it would pass tv::limits::max_saved_bytes.";

@@ -18,6 +18,7 @@
 #include <tensorvigil/io/npy_writer.hpp>
 #include <tensorvigil/os/descriptor.hpp>
 #include <tensorvigil/os/path.hpp>
+#include <tensorvigil/os/process.hpp>
 
 namespace tensorvigil::detail {
 
@@ -34,6 +35,11 @@ public:
     return saved_;
   }
 
+  /// Whether the folder is that of a process which this one was forked from.
+  [[nodiscard]] bool inherited() const noexcept {
+    return index_.is_open() && process_ != process_id();
+  }
+
   /// Takes `wanted`, or `wanted-2` and so on if that holds a dump.
   std::optional<failure> open(const std::string& wanted) {
     for (std::size_t copy = 1;; ++copy) {
@@ -44,6 +50,7 @@ public:
       index_ = descriptor::claim(join_path(folder, index_name));
       if (index_.is_open()) {
         folder_ = folder;
+        process_ = process_id();
         return append(header);
       }
       if (errno != EEXIST) {
@@ -116,6 +123,7 @@ private:
 
   std::string folder_;
   descriptor index_;
+  std::uint64_t process_ = 0;
   std::uint64_t index_size_ = 0;
   std::uint64_t saved_ = 0;
 };

@@ -67,7 +67,9 @@ public:
   }
 
   void add(const fact_event& fact) {
+    const bool between_steps = between_steps_; // a fact begins no step
     make_room();
+    between_steps_ = between_steps;
     const std::size_t start = buffer_.size();
     line("fact",
          [&](json_builder& json) { json.field("key", fact.key).field("value", fact.value); });
@@ -121,8 +123,9 @@ public:
 
   /// For the end of a step or of a request, where a write holds up no tensor.
   void flush_if_due(std::uint64_t now) {
-    between_steps_ = true;
-    if (buffer_.size() >= usual_buffer_bytes || now - flushed_at_ >= flush_interval) {
+    const bool had_lines = !std::exchange(between_steps_, true);
+    if (buffer_.size() >= usual_buffer_bytes || now - flushed_at_ >= flush_interval ||
+        (had_lines && forked())) {
       flush();
     }
   }
