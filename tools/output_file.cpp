@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <tensorvigil/io/failure.hpp>
+#include <tensorvigil/io/whole_file.hpp>
 #include <tensorvigil/os/native_file.hpp>
 #include <tensorvigil/os/process.hpp>
 
@@ -48,11 +49,12 @@ output_file::output_file(std::string path, const std::vector<std::string>& input
   const fs::file_status existing = fs::status(path_, ignored);
   if (fs::is_regular_file(existing)) {
     spare_traces(path_, inputs);
-    path_ = fs::is_symlink(path_, ignored) ? fs::canonical(path_).string() : path_;
   }
-  fs::create_directories(fs::path(path_).parent_path(), ignored);
-  if (!fs::exists(existing) || fs::is_regular_file(existing)) {
-    draft_ = detail::text({path_, ".", detail::process_id(), ".part"});
+  if (existing.type() == fs::file_type::not_found || fs::is_regular_file(existing)) {
+    target_ =
+        fs::is_symlink(path_, ignored) ? detail::landing_place(path_, ignored).string() : path_;
+    fs::create_directories(fs::path(target_).parent_path(), ignored);
+    draft_ = detail::text({target_, ".", detail::process_id(), ".part"});
   }
   file_ = draft_.empty() ? std::fopen(path_.c_str(), "wb")
                          : detail::native::create_stream(draft_.c_str());
@@ -77,12 +79,17 @@ void output_file::write(std::string_view bytes) {
 }
 
 void output_file::commit() {
+  if (!draft_.empty() && !detail::native::flush_to_disk(file_)) {
+    fail();
+  }
   std::FILE* const file = std::exchange(file_, nullptr);
   if ((file == stdout ? std::fflush(file) : std::fclose(file)) != 0) {
     fail();
   }
-  if (!draft_.empty() && std::rename(draft_.c_str(), path_.c_str()) != 0) {
-    fail();
+  if (!draft_.empty()) {
+    if (const std::error_code error = detail::put_in_place(draft_, target_)) {
+      throw refusal({.file = path_, .reason = "cannot be written: " + error.message() + "."});
+    }
   }
   draft_.clear();
 }

@@ -25,7 +25,8 @@ private:
   [[noreturn]] void fail() const;
 
   std::string path_;
-  std::string draft_; // empty if the target is written in place, as a device is
+  std::string target_; // where that leads
+  std::string draft_;  // empty if the target is written in place, as a device is
   std::FILE* file_ = nullptr;
 };
 

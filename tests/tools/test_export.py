@@ -49,6 +49,18 @@ def test_a_bad_trace_spoils_no_earlier_export(tensorvigil, tmp_path, to):
     assert files_under(tmp_path) == before
 
 
+def test_keeps_a_link_and_permissions(tensorvigil, tmp_path):
+    trace = write(tmp_path / "run.jsonl", LINES)
+    link, target = tmp_path / "link", tmp_path / "target"
+    link.symlink_to("target")
+    tensorvigil("export", trace, "--to", "dot", "-o", link)
+    target.chmod(0o600)
+    tensorvigil("export", trace, "--to", "perfetto", "-o", link)
+    assert link.is_symlink()
+    assert target.read_text("utf-8").startswith("{")
+    assert target.stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize("to", FORMATS)
 def test_never_replaces_the_trace(tensorvigil, tmp_path, to):
     trace = write(tmp_path / "run.jsonl", LINES)

@@ -33,11 +33,35 @@ inline std::optional<failure> read_file(const std::string& path, std::string& by
   return std::nullopt;
 }
 
-/// The draft reaches the disk first, or a crash could keep the rename and lose the content.
+/// Where a write to `path` would land. Unlike `weakly_canonical`, it follows a link to nothing.
+inline std::filesystem::path landing_place(const std::string& path, std::error_code& error) {
+  namespace fs = std::filesystem;
+  constexpr int max_links = 40; // past that, `weakly_canonical` reports the loop
+  fs::path at = path;
+  for (int links = 0; links < max_links && fs::is_symlink(at, error); ++links) {
+    at = at.parent_path() / fs::read_symlink(at, error);
+  }
+  return fs::weakly_canonical(at, error);
+}
+
+/// Gives a draft the name of `target`, and its permissions if it exists. The draft must have
+/// reached the disk, or a crash could keep the rename and lose the content.
+inline std::error_code put_in_place(const std::string& draft, const std::filesystem::path& target) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (std::error_code absent; fs::exists(target, absent)) {
+    fs::permissions(draft, fs::status(target, absent).permissions(), error);
+  }
+  if (!error) {
+    fs::rename(draft, target, error);
+  }
+  return error;
+}
+
 inline std::error_code replace_by_draft(const std::string& path, std::string_view bytes) {
   namespace fs = std::filesystem;
   std::error_code error;
-  const fs::path target = fs::weakly_canonical(path, error);
+  const fs::path target = landing_place(path, error);
   if (error) {
     return error;
   }
@@ -51,13 +75,7 @@ inline std::error_code replace_by_draft(const std::string& path, std::string_vie
         return (bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file) == 1) &&
                native::flush_to_disk(file);
       });
-  error = draft.error;
-  if (!error && fs::exists(old)) {
-    fs::permissions(draft.path, old.permissions(), error);
-  }
-  if (!error) {
-    fs::rename(draft.path, target, error);
-  }
+  error = draft.error ? draft.error : put_in_place(draft.path, target);
   if (error && !draft.error) {
     std::remove(draft.path.c_str());
   }
