@@ -138,8 +138,8 @@ TEST_CASE_METHOD(looking, "visualize_tensor tells the kinds of bad value apart")
   plant(values[7], poison::negative_infinity);
   debug.activation("x", tv::view(values.data(), {2, 1, 4}));
   CHECK(log.count("\n  0 ·░▒▓\n  1 █N+-\n") == 1);
-  CHECK(folder.files() == names{"out/tensorvigil/step-0_activation_x.npy",
-                                "out/tensorvigil/step-0_activation_x.png"});
+  CHECK(folder.files() ==
+        names{"out/incidents/step-0_activation_x.npy", "out/incidents/step-0_activation_x.png"});
   const std::string png = contents_of(debug.get<tv::act::visualize_tensor>().last_path());
   CHECK(png.substr(12, 12) == std::string("IHDR\0\0\2\0\0\0\1\0", 12));
   CHECK(png.ends_with("IEND\xae\x42\x60\x82"));

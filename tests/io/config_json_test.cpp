@@ -204,17 +204,17 @@ TEST_CASE("a saved file loads equal, and a save that fails leaves the old one") 
       .environmental_monitoring_config = {.region = "Zürich", .carbon_intensity_override = 12},
       .statistics_only = true};
   fs::create_symlink("new/a.json", folder / "link"); // to nothing, at first
-  REQUIRE_FALSE(tv::save_config({}, folder / "link"));
+  REQUIRE_FALSE(tv::save_config(folder / "link", {}));
   fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
-  REQUIRE_FALSE(tv::save_config(config, folder / "link"));
+  REQUIRE_FALSE(tv::save_config(folder / "link", config));
   CHECK(fs::is_symlink(folder / "link"));
   CHECK(fs::status(path).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
 
-  CHECK(tv::save_config({.sampling_rate = 2}, path).value().place == "sampling_rate");
-  CHECK(tv::save_config({.output_dir = "\xff"}, path).value().place == "output_dir");
-  CHECK(tv::save_config({.output_dir = std::string(tv::detail::max_config_bytes, 'a')}, path));
+  CHECK(tv::save_config(path, {.sampling_rate = 2}).value().place == "sampling_rate");
+  CHECK(tv::save_config(path, {.output_dir = "\xff"}).value().place == "output_dir");
+  CHECK(tv::save_config(path, {.output_dir = std::string(tv::detail::max_config_bytes, 'a')}));
   for (const std::string& unwritable : {folder / "new", path + "/below", std::string()}) {
-    CHECK(contains(tv::save_config({}, unwritable).value().reason, "cannot be written"));
+    CHECK(contains(tv::save_config(unwritable, {}).value().reason, "cannot be written"));
   }
   CHECK(tv::load_config(path).config == config);
   CHECK(folder.files() == std::set<std::string>{"link", "new/a.json"});

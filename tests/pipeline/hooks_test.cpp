@@ -164,7 +164,7 @@ TEST_CASE("a hook can run all eight actions") {
     CHECK(run.log.count(part) == 1);
   }
   CHECK(folder.files() == std::set<std::string>{"said", "out/kept/step-0_activation_x.npy",
-                                                "out/tensorvigil/step-0_activation_x.png"});
+                                                "out/incidents/step-0_activation_x.png"});
   CHECK(contains(contents_of(folder / "said"), "1002"));
 }
 

@@ -18,7 +18,7 @@ namespace tensorvigil::act {
 struct save_tensor {
   static constexpr auto kind = policy_kind::action;
 
-  std::string_view directory = "tensorvigil"; ///< made when the first tensor is saved
+  std::string_view directory = "incidents"; ///< made when the first tensor is saved
 
   class state;
 };

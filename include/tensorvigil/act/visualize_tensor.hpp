@@ -19,7 +19,7 @@ struct visualize_tensor {
   static constexpr auto kind = policy_kind::action;
   static constexpr auto group = feature_group::visualization;
 
-  std::string_view directory = "tensorvigil";
+  std::string_view directory = "incidents";
   bool image = true;        ///< false leaves only the map in the log
   std::size_t rows = 16;    ///< of the map in the log, at most
   std::size_t columns = 64; ///< likewise

@@ -44,18 +44,18 @@ private:
   detail::ranks::watch<Group> watch_;
 };
 
+namespace detail::ranks {
+
 /// That of a pipeline without `rank_check`. No rank stops for it, as the others would not know.
-class [[nodiscard]] idle_rank_watch {
+class [[nodiscard]] idle_watch {
 public:
   // NOLINTNEXTLINE(modernize-use-equals-default): a trivial one would make its variable "unused"
-  TENSORVIGIL_INLINE ~idle_rank_watch() {}
+  TENSORVIGIL_INLINE ~idle_watch() {}
 
   TENSORVIGIL_INLINE static verdict check() noexcept {
     return {};
   }
 };
-
-namespace detail::ranks {
 
 /// Makes the group only if there is something to check.
 template <class Pipeline, class MakeGroup>
@@ -70,7 +70,7 @@ TENSORVIGIL_INLINE auto attach([[maybe_unused]] Pipeline& debug,
   if constexpr (Pipeline::template has<rank_check>) {
     return rank_watch(debug, debug.template get<rank_check>(), make_group());
   } else {
-    return idle_rank_watch{};
+    return idle_watch{};
   }
 }
 

@@ -11,8 +11,12 @@
 
 namespace tensorvigil {
 
+namespace detail {
+
 /// How a note ends if the op itself is at fault, and its mechanism is not known.
 inline constexpr std::string_view made_from_finite_inputs = " made it from finite inputs.";
+
+} // namespace detail
 
 /// What an engine can tell of an op's output.
 struct explanation {

@@ -109,14 +109,14 @@ inline std::vector<std::string> drop_foreign_settings(config_tree& root) {
 }
 
 /// Writes the file whole or not at all, and makes its folder. Gives the error, if there is one.
-[[nodiscard]] inline std::optional<failure> save_config(const debug_config& config,
-                                                        std::string_view path) {
+[[nodiscard]] inline std::optional<failure> save_config(const std::string& path,
+                                                        const debug_config& config) {
   formatted_config formatted = format_config(config);
   if (formatted.error) {
     formatted.error->file = path;
     return formatted.error;
   }
-  return detail::replace_file(std::string(path), formatted.text);
+  return detail::replace_file(path, formatted.text);
 }
 
 /// A pipeline's setting: the file that holds its configuration. It is read once, by the pipeline's

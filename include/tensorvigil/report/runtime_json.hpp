@@ -87,4 +87,8 @@ inline std::string to_json(const runtime::audit& record) {
   return detail::reporting::load_record(path, parse_runtime_summary);
 }
 
+[[nodiscard]] inline result<runtime::audit> load_runtime_audit(const std::string& path) {
+  return detail::reporting::load_record(path, parse_runtime_audit);
+}
+
 } // namespace tensorvigil::report
