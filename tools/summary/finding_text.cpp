@@ -112,7 +112,7 @@ std::string finding_text(const placed_finding& placed, const assessment& verdict
   out += line({": ", found.kind, placed.has_step ? text({" at step ", found.step}) : "",
                origin(found.scope, placed.run, placed.joint, verdict),
                placed.other_ranks != 0 ? " and " + counted(placed.other_ranks, "other") : ""});
-  out += line({"  ", name_of(found.role), " ", quoted{found.site}, " ", found.message});
+  out += line({"  ", detail::subject_of(found), " ", found.message});
   out += found.cause ? cause_text(*found.cause) : "";
   out += in_full ? details_text(found) : "";
   out += found.bundle.empty() ? "" : line({"  Bundle: ", quoted{found.bundle}});

@@ -68,6 +68,13 @@ struct finding {
 
 namespace detail {
 
+/// What a finding's message follows. A scalar's name says enough, and may be a rank's or a
+/// device's.
+TENSORVIGIL_COLD inline std::string subject_of(const finding& found) {
+  return found.role == role::scalar ? text({quoted{found.site}})
+                                    : text({name_of(found.role), " ", quoted{found.site}});
+}
+
 /// How a site's figure went over the steps of a history. Empty unless two of them have a sound one.
 TENSORVIGIL_COLD inline std::string growth_of(const finding& found, std::string_view site) {
   const history_entry* first = nullptr;
@@ -102,8 +109,7 @@ TENSORVIGIL_COLD inline std::string describe(const finding& found) {
   if (found.scope) {
     detail::append(out, {"request ", detail::quoted{*found.scope}, ", "});
   }
-  detail::append(out, {"step ", found.step, ": ", name_of(found.role), " ",
-                       detail::quoted{found.site}, " ", found.message});
+  detail::append(out, {"step ", found.step, ": ", detail::subject_of(found), " ", found.message});
   if (const std::string growth = detail::growth_before(found); !growth.empty()) {
     detail::append(out, {"\n  Before: ", growth});
   }

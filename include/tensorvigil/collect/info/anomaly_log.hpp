@@ -52,8 +52,7 @@ public:
     info::anomaly made{.anomaly_type = anomaly_type_of(found),
                        .severity = found.severity,
                        .location = found.site,
-                       .description =
-                           text({name_of(found.role), " ", quoted{found.site}, " ", found.message}),
+                       .description = text({subject_of(found), " ", found.message}),
                        .timestamp = wall_time(found.recorded_at),
                        .context = {related_to(found, sites), std::nullopt,
                                    states[static_cast<int>(found.phase)], environment},
