@@ -1,15 +1,14 @@
 #include <algorithm>
 #include <array>
-#include <clocale>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <cwchar>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <tensorvigil/core/text.hpp>
+#include <tensorvigil/os/text_width.hpp>
 
 #include "console.hpp"
 #include "inspect/inspection.hpp"
@@ -18,22 +17,12 @@ namespace tensorvigil::tool {
 namespace {
 
 using detail::text;
+using detail::width_of;
 
 using cells = std::array<std::string, 9>;
 using widths = std::array<std::size_t, 9>;
 constexpr std::size_t text_columns = 3;   // the others are numbers, and flush right
 constexpr std::size_t widest_column = 72; // a longer name pushes its own row aside, and no other
-
-/// The columns that UTF-8 takes on a terminal.
-std::size_t width_of(const std::string& cell) {
-  static const locale_t utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const locale_t before = ::uselocale(utf8);
-  std::wstring wide(cell.size(), 0);
-  const bool decoded = std::mbstowcs(wide.data(), cell.c_str(), wide.size()) <= wide.size();
-  const int width = decoded ? ::wcswidth(wide.data(), wide.size()) : -1;
-  ::uselocale(before);
-  return width < 0 ? cell.size() : static_cast<std::size_t>(width);
-}
 
 std::string figure_text(std::optional<double> value) {
   return value ? text({*value}) : "-";

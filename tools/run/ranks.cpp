@@ -7,23 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include <sys/resource.h>
-
 #include <tensorvigil/analyze/rank_traces.hpp>
+#include <tensorvigil/os/open_files.hpp>
 
 #include "refusal.hpp"
 #include "run/job_verdict.hpp"
 
 namespace tensorvigil::tool {
 namespace {
-
-/// The usual soft limit is 1,024 files. If this fails, so does the opening of one, with its reason.
-void allow_open_files() noexcept {
-  if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, rlim_t{1} << 20U));
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-}
 
 /// The audit takes all runs for one, but ranks have devices and shards of their own.
 void excuse_conflicts(assessment& verdict, const detail::rank_job& job) {
@@ -61,7 +52,7 @@ void join_ranks(assessment& verdict, const std::optional<debug_config>& config) 
                                  "gives run_info a \"rank\" below its \"world_size\".");
     return;
   }
-  allow_open_files();
+  detail::allow_open_files();
   verdict.run_ranks.resize(verdict.runs);
   verdict.jobs = jobs.size();
   for (const detail::rank_job& job : jobs) {
