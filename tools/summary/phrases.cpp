@@ -1,30 +1,27 @@
 #include "summary/phrases.hpp"
 
 #include <tensorvigil/core/grown_to.hpp>
+#include <tensorvigil/os/text_width.hpp>
 
 #include "console.hpp"
 
 namespace tensorvigil::tool::phrases {
 namespace {
 
-constexpr std::size_t max_cell_width = 48;
+constexpr std::size_t max_characters = 48;
 
 bool begins_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80U;
 }
 
-std::size_t width_of(std::string_view cell) {
-  return static_cast<std::size_t>(std::ranges::count_if(cell, begins_character));
-}
-
 /// A long name loses its beginning, since layers differ at the end.
 std::string fitted(const std::string& given) {
   std::string cell = printable(given);
-  if (width_of(cell) <= max_cell_width) {
+  if (static_cast<std::size_t>(std::ranges::count_if(cell, begins_character)) <= max_characters) {
     return cell;
   }
   std::size_t start = cell.size();
-  for (std::size_t kept = 3; kept < max_cell_width;) {
+  for (std::size_t kept = 3; kept < max_characters;) {
     kept += begins_character(cell[--start]) ? 1U : 0U;
   }
   return cell.replace(0, start, "...");
@@ -66,7 +63,7 @@ std::string table(std::string_view indent, const std::vector<std::vector<std::st
   for (const auto& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {
       std::size_t& width = detail::grown_to(widths, column);
-      width = std::max(width, width_of(fitted(row[column])));
+      width = std::max(width, detail::width_of(fitted(row[column])));
     }
   }
   std::string out;
@@ -74,7 +71,7 @@ std::string table(std::string_view indent, const std::vector<std::vector<std::st
     std::string cells(indent);
     for (std::size_t column = 0; column + 1 < row.size(); ++column) {
       const std::string cell = fitted(row[column]);
-      cells.append(cell).append(widths[column] - width_of(cell) + 2, ' ');
+      cells.append(cell).append(widths[column] - detail::width_of(cell) + 2, ' ');
     }
     out += line({cells, row.empty() ? "" : row.back()});
   }
