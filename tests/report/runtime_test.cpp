@@ -88,7 +88,8 @@ TEST_CASE("a live run, its trace and its JSON give one runtime summary") {
   CHECK(stored.summary == live);
   CHECK(stored.audit == audit);
   CHECK(tv::report::parse_runtime_summary(tv::report::to_json(live)).value == live);
-  CHECK(tv::report::parse_runtime_audit(tv::report::to_json(audit)).value == audit);
+  REQUIRE_FALSE(tv::report::save(folder / "audit.json", tv::report::to_json(audit)));
+  CHECK(tv::report::load_runtime_audit(folder / "audit.json").value == audit);
 }
 
 TEST_CASE("a forward value sets the first non-finite step, and a transpose is a conflict") {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -47,9 +46,8 @@ public:
     return {host_ > 0 ? std::optional(100 * own_ / host_) : std::nullopt, steps_, thinned_};
   }
 
-  /// From any thread, with no lock.
   void charge(std::uint64_t nanoseconds) noexcept {
-    unbooked_.fetch_add(nanoseconds, std::memory_order_relaxed);
+    unbooked_ += nanoseconds;
   }
 
   /// Whether the step that begins may have the costly statistics.
@@ -100,7 +98,7 @@ private:
 
   void book(stream& of, bool sampled) noexcept {
     const std::uint64_t now = detail::steady_clock();
-    const auto own = static_cast<double>(unbooked_.exchange(0, std::memory_order_relaxed));
+    const auto own = static_cast<double>(std::exchange(unbooked_, 0));
     const double host = static_cast<double>(now - std::exchange(of.since, now)) - own;
     own_ += own;
     host_ += host;
@@ -119,7 +117,7 @@ private:
   }
 
   double share_;
-  std::atomic<std::uint64_t> unbooked_{0};
+  std::uint64_t unbooked_ = 0;
   std::map<std::uint64_t, stream> streams_; // by request
   double balance_ = 0;                      // in nanoseconds
   double deepest_ = 0;
