@@ -119,4 +119,6 @@ def test_output_is_real(name, tmp_path):
             continue
         for session in re.split(r"^\$ ", block.text, flags=re.MULTILINE)[1:]:
             command, _, shown = session.partition("\n")
-            assert_shows(block.place, shown, run(tmp_path, *shlex.split(command)).stdout)
+            result = run(tmp_path, *shlex.split(command))
+            assert result.returncode in (0, 1), result.stdout  # 1 is for a fault that it found
+            assert_shows(block.place, shown, result.stdout)

@@ -41,7 +41,7 @@ public:
     if (unshare(CLONE_NEWNS) != 0 ||
         mount("none", "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
         mount("none", folder_.c_str(), "tmpfs", 0, options.c_str()) != 0) {
-      SKIP("This takes a mount namespace: " << std::strerror(errno));
+      FAIL("This takes a mount namespace: " << std::strerror(errno));
     }
   }
 
