@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <string>
 #include <string_view>
 
@@ -13,13 +14,16 @@
 #include "target.hpp"
 #include "trace_seeds.hpp"
 
-// The command, on a trace of either format. An input's first letter says what is done with it.
+// The command, on a trace of either format or on named tensors. An input's first letter says what
+// is done with it.
 namespace fuzz::command {
 
 namespace tool = tensorvigil::tool;
 
 inline inputs seeds() {
   inputs all = {"W7/2", "W1x7/1/2x3",
+                "Nembed.weight layers.0.attn.q_proj.weight layers.0.mlp.bias "
+                "layers.1.attn.q_proj.weight layers.1.mlp.bias layers.1.experts.0.w norm.weight",
                 R"(M{"schema":"tensorvigil/mapping/1","order":"entries","tensors":[{"run":"fc",)"
                 R"("reference":{"name":"fc","join":0,"apply":[{"reshape":[-1,2]},{"tail":0},)"
                 R"({"permute":[1,0]},{"slice":{"axis":-1,"start":1,"stop":5,"step":2}}]}}]})"};
@@ -56,12 +60,39 @@ inline void inspect_with(const std::string& window) {
   tool::run_architecture(options);
 }
 
+/// A checkpoint with a tensor for each word, whose shape follows from the word's length.
+inline void inspect_named(const std::string& words) {
+  const nlohmann::json shapes = {{4}, {2, 2}, {4, 1}, {1, 1, 2, 2}};
+  nlohmann::json header = nlohmann::json::object();
+  std::istringstream names(words);
+  for (std::string name; names >> name;) {
+    const std::size_t start = 8 * header.size();
+    header.emplace(name, nlohmann::json{{"dtype", "F16"},
+                                        {"shape", shapes[name.size() % shapes.size()]},
+                                        {"data_offsets", {start, start + 8}}});
+  }
+  const std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string model = scratch_file("model", little_endian(text.size(), 8) + text +
+                                                      counting_bytes(8 * header.size()));
+  tool::inspect_options options;
+  options.paths = {model};
+  options.json = words.size() % 2 == 0;
+  options.threads = 1;
+  tool::run_architecture(options);
+  tool::run_inspect(options);
+  tool::comparison_options against;
+  against.reference = model;
+  tool::run_diff({against, model, {}, options.json});
+}
+
 inline void perform(char letter, std::string_view rest, const std::string& output) {
   static const std::string recorded = scratch_file("1.jsonl", test_file("tools/trace_1.jsonl"));
   const tool::trace_options traces = write_traces(with_repeats(rest));
   tool::comparison_options against;
   if (letter == 'W') {
     inspect_with(std::string(rest));
+  } else if (letter == 'N') {
+    inspect_named(std::string(rest));
   } else if (letter == 'M') {
     against.reference = recorded;
     against.map_file = traces.paths.front();
