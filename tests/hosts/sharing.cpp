@@ -199,7 +199,11 @@ void fork_between_steps(checklist& check, const std::string& path) {
 /// A child's step before its first write is in the trace, or else counted as lost.
 void fork_after(checklist& check, const std::string& path, bool a_fact) {
   std::optional<debugger> debug(std::in_place, tv::collect::trace{path}, hosts::no_log());
-  a_fact ? debug->run_info("model", "m") : static_cast<void>(debug->activation("open", clean));
+  if (a_fact) {
+    debug->run_info("model", "m");
+  } else {
+    debug->activation("open", clean);
+  }
   const ::pid_t child = ::fork();
   if (child == 0) {
     for (const char* const name : {"first", "second"}) {
