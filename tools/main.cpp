@@ -2,6 +2,7 @@
 #include <exception>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include <CLI/CLI.hpp>
 
@@ -194,7 +195,11 @@ exit_status run(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() != 0) {
-      throw refusal(std::string(error.what()) + ". See --help.");
+      std::string_view reason = error.what();
+      if (constexpr std::string_view own = "tensorvigil: "; reason.starts_with(own)) {
+        reason.remove_prefix(own.size());
+      }
+      throw refusal(std::string(reason) + ". See --help.");
     }
     app.exit(error);
     return exit_status::clean;

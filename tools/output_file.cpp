@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <tensorvigil/io/failure.hpp>
+#include <tensorvigil/io/tensor_file/format.hpp>
 #include <tensorvigil/io/whole_file.hpp>
 #include <tensorvigil/os/native_file.hpp>
 #include <tensorvigil/os/process.hpp>
@@ -21,7 +22,7 @@ namespace fs = std::filesystem;
 bool holds_a_trace(const std::string& path) {
   std::string first(128, 0);
   std::ifstream(path, std::ios::binary).read(first.data(), std::ssize(first));
-  const std::size_t start = first.find(R"({"kind":"header","schema":"tensorvigil/trace/)");
+  const std::size_t start = first.find(detail::trace_start);
   return start <= 3; // after a byte-order mark, at most
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Everything but the prompt, hooks and exports, and what needs an engine, JSON or a stack trace.
+// The pipeline, its presets and the usual actions. The trace, the dump, the prompt, hooks, the
+// analyses and the engines have headers of their own.
 
 #include <tensorvigil/act/abort_process.hpp>
 #include <tensorvigil/act/analyze_tensor.hpp>

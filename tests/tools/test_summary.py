@@ -138,6 +138,7 @@ def test_a_healthy_run_exits_with_0(tensorvigil, tmp_path):
 def test_a_trace_with_no_probe_is_not_called_healthy(tensorvigil, tmp_path):
     done = tensorvigil("summary", traces.write(tmp_path / "run.jsonl", []))
     assert done.stdout.startswith("Nothing was checked")
+    assert "clean" not in done.stdout
 
 
 def test_replay_adds_only_the_detectors_that_did_not_run(summary, tmp_path):
@@ -429,3 +430,10 @@ def test_misuse_exits_with_2(tensorvigil):
     ]:
         assert tensorvigil(*arguments, status=2).stderr
     assert "--follow" in tensorvigil("summary", "--help").stdout
+
+
+def test_a_wrong_subcommand_is_named_plainly(tensorvigil, tmp_path):
+    assert tensorvigil("sumary", "x", status=2).stderr.count("tensorvigil:") == 1
+    trace = Path(__file__).with_name("trace_1.jsonl")
+    assert "tensorvigil summary" in tensorvigil("inspect", trace, status=2).stderr
+    assert "inspect or diff" in tensorvigil("summary", tmp_path, status=2).stderr

@@ -31,9 +31,11 @@ void add_folder(const std::string& folder, std::vector<std::string>& paths) {
     }
   }
   if (paths.size() == before) {
-    throw refusal({.file = folder,
-                   .reason = error ? "cannot be read: " + error.message() + "."
-                                   : "is a folder with no .jsonl trace in it."});
+    throw refusal(
+        {.file = folder,
+         .reason =
+             error ? "cannot be read: " + error.message() + "."
+                   : "is a folder with no .jsonl trace in it. For a dump, use inspect or diff."});
   }
 }
 

@@ -96,8 +96,8 @@ std::string run_text(const assessment& verdict, const gradient_flow_summary& flo
 std::string audit_text(const assessment& verdict) {
   const runtime::summary& counts = verdict.runtime;
   const runtime::audit& audit = verdict.audit;
-  std::string out = heading(audit.clean() && !counts.first_non_finite_step ? "Runtime audit: clean"
-                                                                           : "Runtime audit");
+  const bool clean = verdict.sites != 0 && audit.clean() && !counts.first_non_finite_step;
+  std::string out = heading(clean ? "Runtime audit: clean" : "Runtime audit");
   out += line({"  Observed: ", counted(counts.tensor_observations, "tensor"), ", ",
                counted(counts.gradient_observations, "gradient"), ", ",
                counted(counts.operation_observations, "op"),

@@ -1,5 +1,9 @@
 #pragma once
 
+#if __cplusplus <= 201703L && !defined(_MSC_VER)
+#error "tensorvigil needs C++20. Compile with -std=c++20."
+#endif
+
 // TENSORVIGIL_INLINE leaves no symbol behind, which is what lets a disabled pipeline vanish and
 // keeps code built for a newer CPU out of functions that the linker may share between files.
 // TENSORVIGIL_COLD keeps reporting code small and away from the probes.

@@ -118,7 +118,7 @@ inline void note_blind_spots(diff_result& out, bool mapped) {
        "error in the rest.");
   note(basis::statistics,
        " there are only statistics, which cannot see a permutation or any error that keeps the "
-       "mean, the spread and the extremes. Record need::fingerprint, or use collect::dump.");
+       "recorded figures. Record need::fingerprint, or use collect::dump.");
   note(basis::non_finite_counts,
        " there are only shapes and counts of non-finite values, so no finite value was compared. "
        "Record need::fingerprint, or use collect::dump.");
@@ -126,7 +126,8 @@ inline void note_blind_spots(diff_result& out, bool mapped) {
     return pair.matched_by == tensor_comparison::match::content;
   });
   if (guessed != 0) {
-    out.notes.push_back(text({"Of the pairs, ", guessed, " were matched by shape and content."}));
+    out.notes.push_back(text({"Of the pairs, ", guessed, guessed == 1 ? " was" : " were",
+                              " matched by shape and content."}));
   }
   const auto hollow = std::ranges::count_if(out.tensors, [](const tensor_comparison& pair) {
     return pair.compared_on == basis::values && !pair.departs && !pair.max_error;

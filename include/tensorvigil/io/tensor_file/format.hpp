@@ -17,6 +17,7 @@ namespace tensorvigil::detail {
 enum class tensor_format : std::uint8_t { npy, npz, safetensors, gguf, index };
 
 inline constexpr std::size_t signature_bytes = 256;
+inline constexpr std::string_view trace_start = R"({"kind":"header","schema":"tensorvigil/trace/)";
 
 constexpr std::string_view describe(tensor_format format) noexcept {
   constexpr const char* names[] = {"a .npy file", "a zip archive (.npz)", "a .safetensors file",
@@ -64,6 +65,9 @@ inline std::optional<tensor_format> format_by_content(std::string_view start,
   if (start.size() > 8 && start[8] == '{' && (labelled || start.substr(4, 4) == "\0\0\0\0"sv)) {
     return tensor_format::safetensors;
   }
+  if (start.starts_with(trace_start)) {
+    return std::nullopt;
+  }
   // Spaces, byte-order marks and the zero bytes of UTF-16 may come before the brace or a comment.
   const std::size_t first = start.find_first_not_of(" \t\r\n\0\xef\xbb\xbf\xfe\xff"sv);
   if (first != std::string_view::npos && first == start.find_first_of("{/#")) {
@@ -79,6 +83,7 @@ inline std::string explain_unknown(std::string_view start) {
   }
   constexpr std::pair<std::string_view, const char*> known[] = {
       {"version https://git-lfs", "is a Git LFS pointer, not the data. Run: git lfs pull"},
+      {trace_start, "is a trace, which holds no values. Run: tensorvigil summary"},
       {"<!DOCTYPE", "is a web page, as a failed download leaves behind."},
       {"<!doctype", "is a web page, as a failed download leaves behind."},
       {"<html", "is a web page, as a failed download leaves behind."},
