@@ -31,7 +31,7 @@ struct too_large {
   double limit = 65504;
 
   void on_tensor(const tv::tensor_event& event, tv::reporter& report) const {
-    if (event.stats.abs_max() > limit) {
+    if (const auto largest = event.stats.abs_max(); largest && *largest > limit) {
       report.raise({.kind = "too_large",
                     .site = std::string(event.site.name),
                     .role = event.site.role,

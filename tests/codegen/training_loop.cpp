@@ -54,6 +54,8 @@ int train(float* weights, float* hidden, float* gradient, std::size_t size, int 
 #if PROBED
     debug.activation("fc1", tv::view(hidden, {steps, size}), {.kind = tv::activation_kind::relu});
     TENSORVIGIL_PROBE(debug, activation("device", tv::view(copy_to_host(), {size})));
+    debug.activation("exp", tv::view(hidden, {size}),
+                     tv::made_by("exp", {{"x", tv::view(weights, {size})}}));
     debug.loss(loss);
     debug.validation_loss(loss);
     debug.loss_scale(1024);
