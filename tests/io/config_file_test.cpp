@@ -78,7 +78,7 @@ TEST_CASE_METHOD(with_files,
 TEST_CASE_METHOD(with_files, "a file that fails to load is logged, and keeps values private") {
   CHECK(
       catches_nan(write("a.json", R"({"enable_tensor_inspection": false, "statistic_only": 1})")));
-  CHECK(log.count("a.json\": statistic_only is not a setting") == 1);
+  CHECK(log.count("a.json\": statistic_only: is not a setting") == 1);
   CHECK(log.levels.at(0) == tv::severity::high);
   CHECK(statistics_only);
 
