@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 include("${CMAKE_CURRENT_LIST_DIR}/workspace.cmake")
 
+set(tensorvigil_builds_programs OFF) # They need a newer xtensor than a user does.
 file(STRINGS "${checkout}/conan/conanfile.py" output REGEX "self.requires")
 foreach(name IN ITEMS xsimd Boost xtensor nlohmann_json miniz)
   tensorvigil_describe(${name})
