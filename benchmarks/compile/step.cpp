@@ -12,8 +12,9 @@
 
 namespace tv = tensorvigil;
 
-[[gnu::used]] inline bool step([[maybe_unused]] tv::probe handle, const float* values, int rows,
-                               int columns, double loss) {
+// NOLINTNEXTLINE(misc-use-internal-linkage): the compiler must emit it
+bool step([[maybe_unused]] tv::probe handle, const float* values, int rows, int columns,
+          double loss) {
 #if defined(HANDLE)
   const tv::probe debug = handle;
 #else

@@ -25,7 +25,8 @@ inline constexpr std::string_view two_tensors =
 /// In place of ggml's: a block of three bytes is four values.
 inline void decode(const void* blocks, float* out, std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i) {
-    out[i] = static_cast<const unsigned char*>(blocks)[i / 4 * 3 + i % 4 % 3];
+    const std::int64_t at = i / 4 * 3 + i % 4 % 3;
+    out[i] = static_cast<const unsigned char*>(blocks)[at];
   }
 }
 

@@ -41,7 +41,7 @@ inline inputs trace_seeds() {
   for (std::string line; std::getline(lines, line);) {
     all.push_back(header + line + '\n');
     if (const std::size_t at = line.find(R"("step":0)"); at != std::string::npos) {
-      all.push_back(header + line.replace(at + 7, 1, "#") + '\n' + step);
+      all.push_back((header + line.replace(at + 7, 1, "#")).append("\n").append(step));
     }
   }
   for (const char* const more :
@@ -67,7 +67,7 @@ inline inputs trace_seeds() {
         R"({"kind":"finding","step":#,"id":#,"type":"f","severity":"low","site":"s","echoes":1,)"
         R"("role":"scalar","message":"m","history":[{"step":0,"site":"a","figure":2}]})",
         R"({"kind":"header","schema":"tensorvigil/trace/1","run":"r","segment":#1,"began":5})"}) {
-    all.push_back(header + more + '\n' + step);
+    all.push_back((header + more).append("\n").append(step));
   }
   all.push_back(header +
                 R"({"kind":"tensor","step":0,"site":"fc","role":"activation","dtype":"f32",)"

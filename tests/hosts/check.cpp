@@ -149,7 +149,7 @@ int main(int argc, char** argv) {
   }
   hosts::checklist check;
   for (const tv::simd::level which : scans::supported_levels()) {
-    std::printf("%s ", name_of(which).data());
+    std::printf("%s ", std::string(name_of(which)).c_str());
   }
   if (argc == 3) {
     check.same("the best level", name_of(tv::simd::best_level()), argv[2]);
