@@ -217,12 +217,14 @@ void measure_findings(const variation& how, unsigned runs, const std::string& fi
     }
     Pipeline debug{tv::kernel_profile{.baseline = saved ? std::string_view(file) : ""}};
     run(debug, how, seed);
+    unsigned hits = 0;
     for (const tv::finding& each : debug.snapshot().findings) {
       const bool right =
           each.kind == how.wanted && (each.site.starts_with("fc1") || each.site == "loader");
-      ++(right ? found : others[each.kind]);
+      ++(right ? hits : others[each.kind]);
       example = right && !example.empty() ? example : tv::describe(each);
     }
+    found += hits != 0 ? 1 : 0;
   }
   std::printf("%-34s found in %2u of %u;  other findings:", how.name, found, runs);
   for (const auto& [kind, count] : others) {

@@ -87,7 +87,7 @@ void budget() {
   };
   interleave::compare(
       "Every statistic, 400 steps",
-      {{"bare", run({})}, {"no limit", run(lavish)}, {"a budget of 2%", run(tight), 0, 1.02}}, 3);
+      {{"bare", run({})}, {"no limit", run(lavish)}, {"a budget of 2%", run(tight), 0, 1.02}}, 15);
   const tv::overhead_result own = tight.get<tv::overhead_budget>().result();
   std::printf("  By its own account: %.2f%%, with %zu of %zu steps thinned\n",
               own.percent.value_or(0), static_cast<std::size_t>(own.thinned_steps),
