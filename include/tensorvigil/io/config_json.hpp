@@ -71,7 +71,8 @@ inline std::vector<std::string> drop_foreign_settings(config_tree& root) {
   if (const std::optional<failure> error = detail::parse_config_tree(bytes, root)) {
     return detail::failed_load(name, *error);
   }
-  loaded_config loaded{.notes = detail::drop_foreign_settings(root)};
+  loaded_config loaded;
+  loaded.notes = detail::drop_foreign_settings(root);
   detail::config_reader reader;
   reader.read(root, loaded.config);
   const std::optional<detail::config_fault> fault =
