@@ -12,6 +12,7 @@
 #include <tensorvigil/analyze/diff/digest.hpp>
 #include <tensorvigil/analyze/diff/precision.hpp>
 #include <tensorvigil/analyze/diff/result.hpp>
+#include <tensorvigil/analyze/diff/wording.hpp>
 #include <tensorvigil/core/text.hpp>
 
 // The departures that figures can show as well as values.
@@ -141,10 +142,9 @@ inline departure explain_figures(const digest& reference, const digest& run,
   if (!same_non_finite(reference, run)) {
     const std::uint64_t ours = run.non_finite.value_or(non_finite_counts{}).total();
     const std::uint64_t theirs = reference.non_finite.value_or(non_finite_counts{}).total();
-    return non_finite(ours == theirs
-                          ? "has non-finite values of other kinds, or in other places"
-                          : text({"has ", ours, " non-finite value", ours == 1 ? "" : "s",
-                                  " where the reference has ", theirs}));
+    return non_finite(ours == theirs ? "has non-finite values of other kinds, or in other places"
+                                     : text({"has ", counted(ours, "non-finite value"),
+                                             " where the reference has ", theirs}));
   }
   const double error = seen.error.value_or(0);
   const double residual = allowed_residual(error, limit);
